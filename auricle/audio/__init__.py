@@ -1,0 +1,1 @@
+"""Bytes -> waveform -> windows -> log-mel. Training and serving both go through here."""

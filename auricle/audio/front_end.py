@@ -1,0 +1,90 @@
+"""A task's front end: one window of samples -> the spectrogram that the backbone reads."""
+
+from functools import lru_cache
+from typing import Literal, Self
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+from pydantic import Field, model_validator
+from scipy import fft, sparse
+
+from auricle.schema import Closed
+
+Floats = NDArray[np.float32]
+
+MAX_SAMPLE_RATE = 384_000
+
+
+class FrontEnd(Closed):
+    """Lengths are in samples. Levels are in dB, where white noise of unit variance reads 0."""
+
+    sample_rate: int = Field(ge=1000, le=MAX_SAMPLE_RATE)
+    window: int = Field(ge=256, le=2**22)
+    frames: int = Field(ge=16, le=2048)
+    hop: int = Field(ge=1, le=2**15)
+    frame_length: int = Field(ge=16, le=2**15)
+    taper: Literal["hamming"] = "hamming"
+    fft: int = Field(ge=16, le=2**15)
+    mels: int = Field(default=128, ge=16, le=256)
+    band_hz: tuple[float, float]
+    mel_corner_hz: float = Field(default=700, ge=1, le=1e6)  # the scale is linear below this
+    level: Literal["normalised", "kept"] = "normalised"
+    floor_db: float = Field(default=-50, ge=-200, le=0)  # added to every bin, as faint noise is
+    centre_db: float = Field(default=-20, ge=-200, le=100)  # becomes 0 at the backbone's input
+    spread_db: float = Field(default=20, ge=1, le=200)  # becomes 1
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        low, high = self.band_hz
+        if not 0 <= low <= high - 1 or high > self.sample_rate / 2:
+            raise ValueError("the band must rise, within half the sample rate")
+        if not self.hop <= self.frame_length <= self.fft:
+            raise ValueError("a frame must be at least a hop, and at most the FFT's length")
+        if self.frames * self.hop < self.window:
+            raise ValueError("the frames must cover the window")
+        if self.window_s < 0.01:
+            raise ValueError("the window must last at least 10 ms")
+        return self
+
+    @property
+    def window_s(self) -> float:
+        return self.window / self.sample_rate
+
+    def spectrogram(self, samples: Floats) -> Floats:
+        """Up to one window of samples -> [mels, frames]. Short audio is padded at the end."""
+        return self.compress(self.mel_power(samples))
+
+    def mel_power(self, samples: Floats) -> Floats:
+        samples = samples - samples.mean()
+        if self.level == "normalised":
+            samples /= max(np.abs(samples).max(), np.float32(1e-20))
+        lead = self.frame_length // 2  # frame i is centred on sample i x hop
+        padded = np.zeros(self.frames * self.hop + self.frame_length, np.float32)
+        padded[lead : lead + len(samples)] = samples
+        frames = sliding_window_view(padded, self.frame_length)[:: self.hop][: self.frames]
+        taper, filters = _constants(self)
+        spectrum = fft.rfft(frames * taper, self.fft)
+        power: Floats = filters @ np.square(np.abs(spectrum)).T
+        return power
+
+    def compress(self, power: Floats) -> Floats:
+        decibels: Floats = 10 * np.log10(power + np.float32(10 ** (self.floor_db / 10)))
+        return (decibels - np.float32(self.centre_db)) / np.float32(self.spread_db)
+
+
+@lru_cache(maxsize=64)
+def _constants(front_end: FrontEnd) -> tuple[Floats, sparse.csr_array]:
+    """The periodic taper at unit energy, and triangular mel filters at unit area."""
+    taper = np.hamming(front_end.frame_length + 1)[:-1]
+    corner = front_end.mel_corner_hz
+    low, high = np.log1p(np.array(front_end.band_hz) / corner)
+    edges = corner * np.expm1(np.linspace(low, high, front_end.mels + 2))
+    bins = fft.rfftfreq(front_end.fft, 1 / front_end.sample_rate)
+    filters = np.stack(
+        [np.interp(bins, edges[i : i + 3], [0, 1, 0]) for i in range(front_end.mels)]
+    )
+    filters /= np.maximum(filters.sum(1, keepdims=True), 1e-12)
+    # A sparse product is faster here, and wakes no BLAS threads to compete with the backbone's.
+    unit_taper = (taper / np.linalg.norm(taper)).astype(np.float32)
+    return unit_taper, sparse.csr_array(filters, dtype=np.float32)

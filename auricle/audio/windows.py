@@ -1,0 +1,59 @@
+"""A stream of samples -> the windows that the backbone sees, one at a time."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from auricle.audio.front_end import Floats
+
+TAIL = 0.05  # a tail of up to this share of a window makes no window of its own
+_SLICES = 50  # a window's loudness is the power of the loudest of this many slices
+
+
+@dataclass(frozen=True)
+class Window:
+    start: int  # samples from the start of the recording
+    end: int
+    samples: Floats
+    power: float  # mean square, without DC; 0 for digital silence
+    loudness: float
+
+    @classmethod
+    def of(cls, samples: Floats, start: int = 0, end: int | None = None) -> "Window":
+        end = start + len(samples) if end is None else end
+        offset = samples.mean()
+        squares = np.square(samples - offset)
+        if squares.max() <= (1e-5 * offset) ** 2:  # constant, but for a resampler's rounding
+            return cls(start, end, samples, 0.0, 0.0)
+        width = max(1, len(squares) // _SLICES)
+        slices = np.add.reduceat(squares, np.arange(0, len(squares), width))
+        return cls(
+            start, end, samples, float(slices.sum()) / len(squares), float(slices.max()) / width
+        )
+
+    @property
+    def silent(self) -> bool:
+        return self.power == 0
+
+
+def windows(blocks: Iterable[Floats], size: int) -> Iterator[Window]:
+    """Cut the stream end to end. The last window ends with the audio, overlapping if it must."""
+    held = np.empty(0, np.float32)
+    start = 0
+    for block in blocks:
+        held = np.concatenate([held, block]) if len(held) else block
+        while len(held) >= 2 * size:
+            yield Window.of(held[:size], start)
+            held, start = held[size:], start + size
+    tail = len(held) - size
+    if tail <= 0:
+        if len(held):
+            yield Window.of(held, start)
+    elif tail <= TAIL * size:
+        # One window stands for all of it, and leaves out the quieter end.
+        kept = held[tail:] if held[size:].var() > held[:tail].var() else held[:size]
+        yield Window.of(kept, start, start + len(held))
+    else:
+        yield Window.of(held[:size], start)
+        yield Window.of(held[tail:], start + tail)

@@ -1,0 +1,16 @@
+"""Defaults that the command shows in its help, kept where importing them costs nothing."""
+
+from typing import Literal
+
+BACKBONE = "vit_base_patch16_224.augreg_in21k"
+STORE = "adapters_store"
+HOST = "127.0.0.1"
+PORT = 8000
+URL = f"http://{HOST}:{PORT}"
+TOP_K = 5
+PAGE = 100
+CACHE_MB = 1024
+QUEUE = 128
+MAX_UPLOAD_MB = 4096
+
+Precision = Literal["auto", "int8", "bf16", "fp32"]

@@ -1,0 +1,1 @@
+"""Runs task files on one shared backbone."""

@@ -1,0 +1,48 @@
+"""A bounded, thread-safe cache of things that are slow to make."""
+
+import threading
+from collections import OrderedDict
+from collections.abc import Callable, Hashable
+from concurrent.futures import Future
+from typing import Generic, TypeVar
+
+V = TypeVar("V")
+
+
+class Cache(Generic[V]):
+    """Drops the least recently used first. Whoever still holds a dropped value can go on using it.
+
+    Callers that want the same missing key share one load, and other keys do not wait for it.
+    """
+
+    def __init__(self, capacity: int, size: Callable[[V], int] = lambda _: 1) -> None:
+        self.used = 0
+        self._capacity, self._size = capacity, size
+        self._values: OrderedDict[Hashable, V] = OrderedDict()
+        self._loading: dict[Hashable, Future[V]] = {}
+        self._lock = threading.Lock()
+
+    def get(self, key: Hashable, load: Callable[[], V]) -> V:
+        with self._lock:
+            if key in self._values:
+                self._values.move_to_end(key)
+                return self._values[key]
+            mine = key not in self._loading
+            future = self._loading.setdefault(key, Future())
+        if mine:
+            try:
+                future.set_result(self._keep(key, load()))
+            except BaseException as error:
+                future.set_exception(error)
+            finally:
+                with self._lock:
+                    del self._loading[key]
+        return future.result()
+
+    def _keep(self, key: Hashable, value: V) -> V:
+        with self._lock:
+            self._values[key] = value
+            self.used += self._size(value)
+            while self.used > self._capacity and len(self._values) > 1:
+                self.used -= self._size(self._values.popitem(last=False)[1])
+        return value

@@ -1,0 +1,121 @@
+"""The CPU runner: OpenVINO graphs that take the adapter's weights as inputs."""
+
+import queue
+from collections.abc import Sequence
+
+import numpy as np
+
+from auricle.audio.front_end import Floats
+from auricle.checkpoint import Checkpoint
+from auricle.defaults import Precision
+from auricle.engine.cache import Cache
+from auricle.engine.graph_files import graph_file, scales_file
+from auricle.engine.openvino import ops, ov
+from auricle.engine.runner import MAX_GRAPHS, Row, Stacked, Weights
+from auricle.errors import BadSetting
+from auricle.store.manifest import Graph
+
+_THREADS_PER_LANE = 4
+
+
+class CpuRunner:
+    device = "cpu"
+    max_batch = 1
+
+    def __init__(self, checkpoint: Checkpoint, precision: Precision) -> None:
+        self._checkpoint = checkpoint
+        self._core = ov.Core()
+        has_bf16 = "BF16" in self._core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+        self.precision: str = self._choose(precision, has_bf16)
+        # What the adapters, attention and the residual stream run in.
+        self._float = ov.Type.bf16 if has_bf16 and self.precision != "fp32" else ov.Type.f32
+        _, threads = self._core.get_property("CPU", "RANGE_FOR_STREAMS")
+        self.lanes: int = max(1, threads // _THREADS_PER_LANE)
+        self._graphs: Cache[queue.SimpleQueue[ov.InferRequest]] = Cache(MAX_GRAPHS)
+        self._cast = self._compile_cast()
+
+    def prepare(self, graph: Graph) -> None:
+        self._requests(graph)
+
+    def load(self, adapter: Stacked) -> Weights:
+        stacks = [self._to_float(stack) for stack in adapter]
+        tensors = [
+            ov.Tensor(site, list(site.shape), self._float)
+            for sites in zip(*stacks, strict=True)
+            for site in sites
+        ]
+        return Weights(tensors, sum(stack.nbytes for stack in stacks))
+
+    def run(self, graph: Graph, rows: Sequence[Row]) -> Sequence[Floats]:
+        (row,) = rows
+        requests = self._requests(graph)
+        request = requests.get()
+        try:
+            for index, tensor in enumerate(row.weights.tensors, start=1):
+                request.set_input_tensor(index, tensor)
+            request.get_input_tensor(0).data[0] = row.spectrogram
+            return [request.infer()[0][0]]
+        finally:
+            requests.put(request)
+
+    def _choose(self, wanted: Precision, has_bf16: bool) -> str:
+        obstacles = {
+            "int8": None,
+            "bf16": None if has_bf16 else "this CPU has no bf16",
+            "fp32": None,
+        }
+        if not scales_file(self._checkpoint).exists():
+            obstacles["int8"] = f"there are no int8 scales for {self._checkpoint.name!r}"
+        elif not self._int8_is_exact():
+            obstacles["int8"] = "this CPU has no VNNI, so int8 sums overflow"
+        if wanted == "auto":
+            return next(name for name, obstacle in obstacles.items() if obstacle is None)
+        if obstacles[wanted]:
+            raise BadSetting(f"Cannot run in {wanted}: {obstacles[wanted]}. Use --precision auto.")
+        return wanted
+
+    def _int8_is_exact(self) -> bool:
+        """Older CPUs sum pairs of int8 products in 16 bits. Try the largest product and see."""
+        x = ops.parameter([16, 64], np.float32)
+        low, high, step = np.float32(0), np.float32(1), np.float32(1 / 127)
+        weight = ops.multiply(ops.convert(np.full((64, 64), 127, np.int8), np.float32), step)
+        product = ops.matmul(ops.fake_quantize(x, low, high, low, high, 256), weight, False, True)
+        compiled = self._core.compile_model(ov.Model([product], [x]), "CPU")
+        return np.allclose(compiled(np.ones((16, 64), np.float32))[0], 64, rtol=0.02)
+
+    def _compile_cast(self) -> ov.CompiledModel:
+        x = ops.parameter([-1], np.float16)
+        model = ov.Model([ops.convert(x, self._float)], [x])
+        config = {"INFERENCE_NUM_THREADS": 1, "INFERENCE_PRECISION_HINT": self._float}
+        return self._core.compile_model(model, "CPU", config)
+
+    def _to_float(self, stack: np.ndarray) -> np.ndarray:
+        """Numpy has no bf16, and is slow at float16. The result holds the bits of the new type."""
+        request = self._cast.create_infer_request()
+        request.infer(stack.astype(np.float16, copy=False).ravel(), share_inputs=True)
+        return np.array(request.get_output_tensor().data).reshape(stack.shape)
+
+    def _requests(self, graph: Graph) -> "queue.SimpleQueue[ov.InferRequest]":
+        return self._graphs.get(graph, lambda: self._compile(graph))
+
+    def _compile(self, graph: Graph) -> "queue.SimpleQueue[ov.InferRequest]":
+        scales = scales_file(self._checkpoint) if self.precision == "int8" else None
+        model = self._core.read_model(graph_file(self._checkpoint, graph, scales))
+        steps = ov.preprocess.PrePostProcessor(model)
+        for index in range(1, len(model.inputs)):
+            steps.input(index).tensor().set_element_type(self._float)
+        config = {
+            "PERFORMANCE_HINT": "LATENCY",
+            "NUM_STREAMS": self.lanes,
+            "INFERENCE_PRECISION_HINT": self._float,
+            "ENABLE_CPU_PINNING": False,  # passes run on the callers' threads
+        }
+        compiled = self._core.compile_model(steps.build(), "CPU", config)
+        requests: queue.SimpleQueue[ov.InferRequest] = queue.SimpleQueue()
+        for _ in range(self.lanes):
+            request = compiled.create_infer_request()
+            for tensor in request.input_tensors:
+                tensor.data[:] = 0
+            request.infer()
+            requests.put(request)
+        return requests

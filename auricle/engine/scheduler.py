@@ -1,0 +1,77 @@
+"""Shares a device's passes between requests, first come first served. It touches no tensor."""
+
+import threading
+from collections.abc import Callable, Hashable, Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+from typing import Generic, TypeVar
+
+K = TypeVar("K", bound=Hashable)
+In = TypeVar("In")
+Out = TypeVar("Out")
+
+
+@dataclass(eq=False)
+class _Job(Generic[K, In, Out]):
+    key: K
+    rows: Sequence[In]
+    woken: threading.Event = field(default_factory=threading.Event)
+    result: Future[Sequence[Out]] = field(default_factory=Future)
+
+
+class Scheduler(Generic[K, In, Out]):
+    """There is no timer and no thread of its own.
+
+    A caller that finds a lane free runs its pass at once, on its own thread. Others wait. When a
+    pass ends, its lane goes to the oldest waiter, who takes along the waiting jobs with its key.
+    """
+
+    def __init__(
+        self, run: Callable[[K, Sequence[In]], Sequence[Out]], lanes: int, max_batch: int
+    ) -> None:
+        self._run, self._free_lanes, self._max_batch = run, lanes, max_batch
+        self._waiting: list[_Job[K, In, Out]] = []
+        self._lock = threading.Lock()
+
+    @property
+    def waiting(self) -> int:
+        return len(self._waiting)
+
+    def submit(self, key: K, rows: Sequence[In]) -> Sequence[Out]:
+        """Run up to `max_batch` rows, and return when they are done."""
+        job: _Job[K, In, Out] = _Job(key, rows)
+        with self._lock:
+            if self._free_lanes:
+                self._free_lanes -= 1
+                job.woken.set()
+            else:
+                self._waiting.append(job)
+        job.woken.wait()
+        if not job.result.done():
+            self._lead(job)
+        return job.result.result()
+
+    def _lead(self, leader: _Job[K, In, Out]) -> None:
+        jobs, rows = [leader], list(leader.rows)
+        with self._lock:
+            for job in list(self._waiting):
+                if job.key == leader.key and len(rows) + len(job.rows) <= self._max_batch:
+                    self._waiting.remove(job)
+                    jobs.append(job)
+                    rows += job.rows
+        try:
+            results = self._run(leader.key, rows)
+        except BaseException as error:
+            for job in jobs:
+                job.result.set_exception(error)
+        else:
+            for job in jobs:
+                job.result.set_result(results[: len(job.rows)])
+                results = results[len(job.rows) :]
+        with self._lock:
+            if self._waiting:
+                jobs.append(self._waiting.pop(0))
+            else:
+                self._free_lanes += 1
+        for job in jobs:
+            job.woken.set()

@@ -1,0 +1,59 @@
+"""Every error that auricle raises on purpose. Each has a stable code, which the API also returns."""
+
+
+class AuricleError(Exception):
+    code = "error"
+
+
+class BadRequest(AuricleError):
+    code = "bad_request"
+
+
+class BadAudio(AuricleError):
+    code = "bad_audio"
+
+
+class BadTaskFile(AuricleError):
+    code = "bad_task_file"
+
+
+class BadData(AuricleError):
+    """A data set that cannot be trained or evaluated on."""
+
+    code = "bad_data"
+
+
+class BadSetting(AuricleError):
+    """A backbone, device, precision or store that cannot be used."""
+
+    code = "bad_setting"
+
+
+class NotFound(AuricleError):
+    code = "not_found"
+
+
+class Unauthorized(AuricleError):
+    code = "unauthorized"
+
+
+class TooLarge(AuricleError):
+    code = "too_large"
+
+
+class TooSlow(AuricleError):
+    code = "too_slow"
+
+
+class Busy(AuricleError):
+    code = "busy"
+
+
+class Unavailable(AuricleError):
+    """The server cannot be reached, or is not ready."""
+
+    code = "unavailable"
+
+
+class StoreError(AuricleError):
+    code = "store_error"

@@ -1,0 +1,1 @@
+"""The frozen transformer, its attention and its adapters, in plain PyTorch."""

@@ -1,0 +1,65 @@
+"""How a task runs the backbone. Free of torch, so that a manifest can be read without it."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+PATCH = 16  # mel bins and frames on each side of a patch
+BOTTLENECK = 64  # d' in equation 2
+
+Attention = Literal["fta", "global"]
+Pooling = Literal["class", "mean", "rows"]
+
+
+class Grid(NamedTuple):
+    """The patches of one spectrogram: M rows in frequency, T columns in time."""
+
+    rows: int
+    columns: int
+
+    @property
+    def tokens(self) -> int:
+        return self.rows * self.columns + 1
+
+
+@dataclass(frozen=True)
+class Profile:
+    stride: tuple[int, int]  # mel bins, frames
+    attention: Attention
+    pooling: Pooling  # the class token, the mean of all patches, or the mean of each row
+    pooled_blocks: tuple[int, ...]  # counted from 1; nothing past the last one runs
+
+    def __post_init__(self) -> None:
+        if not all(1 <= step <= PATCH for step in self.stride):
+            raise ValueError(f"a stride must be from 1 to {PATCH}")
+        blocks = list(self.pooled_blocks)
+        if not blocks or blocks[0] < 1 or blocks != sorted(set(blocks)):
+            raise ValueError("pooled blocks must rise from 1 or more")
+
+    @property
+    def depth(self) -> int:
+        return self.pooled_blocks[-1]
+
+    def grid(self, mels: int, frames: int) -> Grid:
+        return Grid((mels - PATCH) // self.stride[0] + 1, (frames - PATCH) // self.stride[1] + 1)
+
+    def features(self, grid: Grid, width: int) -> int:
+        """The length of the pooled vector."""
+        return len(self.pooled_blocks) * width * (grid.rows if self.pooling == "rows" else 1)
+
+
+PROFILES = {
+    "fast": Profile(stride=(16, 16), attention="global", pooling="rows", pooled_blocks=(6,)),
+    "paper": Profile(stride=(10, 10), attention="fta", pooling="class", pooled_blocks=(12,)),
+}
+
+
+def adapter_shapes(width: int) -> dict[str, tuple[int, int]]:
+    """The tensors of one convolutional adapter. Matrices are [inputs, outputs]."""
+    return {
+        "down": (width, BOTTLENECK),
+        "down_bias": (1, BOTTLENECK),
+        "conv": (9 * BOTTLENECK, BOTTLENECK),  # 3 x 3 taps, by frequency and then by time
+        "conv_bias": (1, BOTTLENECK),
+        "up": (BOTTLENECK, width),
+        "up_bias": (1, width),
+    }

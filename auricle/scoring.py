@@ -1,0 +1,88 @@
+"""Pooled features -> a window's scores -> one verdict for a clip. Training uses the same code."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from auricle.audio.front_end import Floats
+from auricle.replies import Status
+from auricle.store.manifest import Manifest
+from auricle.store.task_file import TaskFile
+
+Scores = NDArray[np.float64]
+
+_FAINT = 1e-4  # 40 dB under the loudest window
+
+
+@dataclass(frozen=True)
+class Scored:
+    scores: Scores  # one for each label
+    distance: float  # from the nearest example of the training audio
+    loudness: float
+
+
+class Head:
+    """Products go through einsum, as BLAS would wake threads that compete with the backbone's."""
+
+    def __init__(self, file: TaskFile) -> None:
+        self._manifest = file.manifest
+        self._tensors = {
+            name.removeprefix("head."): tensor.astype(np.float32)
+            for name, tensor in file.tensors.items()
+            if name.startswith("head.")
+        }
+        self.nbytes = sum(tensor.nbytes for tensor in self._tensors.values())
+
+    def score(self, features: Floats, loudness: float = 1) -> Scored:
+        manifest, tensors = self._manifest, self._tensors
+        z = (features - tensors["centre"]) * tensors["scale"]
+        distance = self._distance(z) if "examples" in tensors else 0.0
+        if manifest.output == "anomaly":
+            assert manifest.max_distance is not None
+            logits = np.array([0, np.log(max(distance, 1e-12) / manifest.max_distance)])
+        else:
+            logits = np.einsum("lf,f->l", tensors["weight"], z) + tensors["bias"]
+        logits = logits.astype(np.float64) / manifest.temperature
+        if manifest.output == "sigmoid":
+            return Scored(np.exp(-np.logaddexp(0, -logits)), distance, loudness)
+        return Scored(np.exp(logits - np.logaddexp.reduce(logits)), distance, loudness)
+
+    def _distance(self, z: Floats) -> float:
+        examples = self._tensors["examples"]
+        if self._manifest.output == "anomaly":  # root mean square, in standard deviations
+            gaps = examples - z
+            return float(np.sqrt(np.einsum("kf,kf->k", gaps, gaps).min() / len(z)))
+        length = max(float(np.sqrt(np.einsum("f,f->", z, z))), 1e-12)
+        return 1 - float(np.einsum("kf,f->k", examples, z).max()) / length  # examples are unit
+
+
+def combine(manifest: Manifest, windows: Sequence[Scored]) -> Scored:
+    """A clip's scores from those of its windows that are not silent."""
+    if len(windows) == 1:
+        return windows[0]
+    if manifest.output == "anomaly":
+        return max(windows, key=lambda window: window.distance)
+    labels = manifest.labels
+    voters = [w for w in windows if not labels[w.scores.argmax()].background] or windows
+    loudest = max(voters, key=lambda window: window.loudness)
+    shares = np.array([window.loudness / loudest.loudness for window in voters])
+    scores = np.stack([window.scores for window in voters])
+    if manifest.output == "sigmoid":
+        # Normalising makes faint noise as loud as a sound, so it gets no say.
+        heard = shares >= (_FAINT if manifest.front_end.level == "normalised" else 0)
+        return Scored(scores[heard].max(0), loudest.distance, loudest.loudness)
+    # Squared, so that one loud window outweighs hours that are 20 dB quieter.
+    mean = np.average(scores, axis=0, weights=shares**2)
+    return Scored(mean, loudest.distance, loudest.loudness)
+
+
+def status_of(manifest: Manifest, clip: Scored) -> Status:
+    best = int(clip.scores.argmax())
+    if manifest.labels[best].background:
+        return "background"
+    unfamiliar = manifest.output != "anomaly" and clip.distance > (manifest.max_distance or np.inf)
+    return (
+        "uncertain" if unfamiliar or clip.scores[best] < manifest.labels[best].threshold else "ok"
+    )

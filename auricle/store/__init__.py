@@ -1,0 +1,1 @@
+"""Task files, their versions and the live pointer."""

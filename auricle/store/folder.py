@@ -1,0 +1,72 @@
+"""Durable, atomic objects in a folder. The store needs no more than this of any medium."""
+
+import os
+import uuid
+from collections.abc import Callable
+from pathlib import Path
+from typing import IO
+
+from auricle.errors import StoreError
+
+
+class Folder:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+
+    def open(self, key: str) -> IO[bytes] | None:
+        try:
+            return open(os.path.join(self.root, key), "rb")
+        except FileNotFoundError:
+            return None
+        except OSError as error:
+            raise StoreError(f"The store cannot read {key}: {error.strerror}.") from error
+
+    def read(self, key: str) -> bytes | None:
+        if (file := self.open(key)) is None:
+            return None
+        with file:
+            return file.read()
+
+    def names(self, key: str) -> list[str]:
+        try:
+            return sorted(os.listdir(self.root / key))
+        except FileNotFoundError:
+            return []
+
+    def put(self, key: str, data: bytes) -> None:
+        self._write(key, data, os.replace)
+
+    def create(self, key: str, data: bytes) -> bool:
+        """Write only if absent. Of several racing writers, exactly one is told True."""
+        return self._write(key, data, os.link)
+
+    def _write(self, key: str, data: bytes, place: Callable[[Path, Path], None]) -> bool:
+        path = self.root / key
+        draft = self.root / f".draft-{uuid.uuid4().hex}"
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            try:
+                with draft.open("xb") as file:
+                    file.write(data)
+                    file.flush()
+                    os.fsync(file.fileno())
+                place(draft, path)
+            except FileExistsError:
+                return False
+            finally:
+                draft.unlink(missing_ok=True)
+            for folder in Path(key).parents:  # any of them may be new
+                _sync(self.root / folder)
+        except OSError as error:
+            raise StoreError(
+                f"The store cannot write {key}: {error.strerror}. Check its space and permissions."
+            ) from error
+        return True
+
+
+def _sync(folder: Path) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

@@ -1,0 +1,101 @@
+"""What a task file says about itself: everything that affects a score, and the evidence for it."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from auricle.audio.front_end import FrontEnd
+from auricle.model.profile import Grid, Profile
+from auricle.names import TASK_ID
+from auricle.schema import Closed
+
+FORMAT = 1
+MAX_LABELS = 5000
+MAX_LABEL_LENGTH = 200
+MAX_TOKENS = 1300  # ten seconds in the paper's profile are 1,201
+
+Digest = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
+Output = Literal["softmax", "sigmoid", "anomaly"]
+
+
+class BackboneId(Closed):
+    name: str = Field(max_length=200)
+    digest: Digest
+
+
+class Label(Closed):
+    name: str = Field(min_length=1, max_length=MAX_LABEL_LENGTH)
+    threshold: float = Field(default=0, ge=0, le=1)  # a lower score is weak evidence
+    background: bool = False
+
+
+class SelfCheck(Closed):
+    """The scores that training got on a generated signal."""
+
+    signal: str
+    scores: list[float]
+
+
+class Evidence(BaseModel):
+    """Changes no score, so fields from later releases are kept as they are."""
+
+    model_config = ConfigDict(frozen=True, extra="allow", allow_inf_nan=False)
+
+    metrics: dict[str, float] = {}
+    clips_per_class: dict[str, int] = {}
+    split: str = ""
+    recipe: dict[str, Any] = {}
+    credit: str = ""
+    self_check: SelfCheck | None = None
+
+
+class Graph(Closed):
+    """All that fixes a compiled graph. Tasks that agree on it share one."""
+
+    profile: Profile
+    mels: int
+    frames: int
+
+    @property
+    def grid(self) -> Grid:
+        return self.profile.grid(self.mels, self.frames)
+
+    @property
+    def name(self) -> str:
+        profile = self.profile
+        numbers = (self.mels, self.frames), profile.stride, profile.pooled_blocks
+        parts = ["x".join(map(str, part)) for part in numbers]
+        return "-".join([*parts, profile.attention, profile.pooling])
+
+
+class Manifest(Closed):
+    format: Literal[1] = 1
+    task: str = Field(pattern=TASK_ID)
+    kind: Literal["adapter", "linear"]  # a linear task has a head, and no adapter
+    backbone: BackboneId
+    front_end: FrontEnd
+    profile: Profile
+    output: Output = "softmax"
+    temperature: float = Field(default=1, ge=1e-3, le=1e3)
+    # How far from the head's nearest example audio may be and still count as familiar.
+    max_distance: float | None = Field(default=None, gt=0)
+    labels: tuple[Label, ...] = Field(min_length=1, max_length=MAX_LABELS)
+    evidence: Evidence = Evidence()
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if len(set(self.label_names)) < len(self.labels):
+            raise ValueError("two labels have the same name")
+        if self.output == "anomaly" and (len(self.labels) != 2 or self.max_distance is None):
+            raise ValueError("an anomaly task needs two labels and a max_distance")
+        if self.graph.grid.tokens > MAX_TOKENS:
+            raise ValueError(f"a window may make at most {MAX_TOKENS} tokens")
+        return self
+
+    @property
+    def label_names(self) -> list[str]:
+        return [label.name for label in self.labels]
+
+    @property
+    def graph(self) -> Graph:
+        return Graph(profile=self.profile, mels=self.front_end.mels, frames=self.front_end.frames)

@@ -1,0 +1,41 @@
+"""The admin token that a server makes for itself, kept where its owner's commands find it."""
+
+import os
+import secrets
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+from platformdirs import user_config_path
+
+from auricle.errors import BadSetting
+
+
+def token_path() -> Path:
+    return user_config_path("auricle") / "admin-token"
+
+
+def saved_token() -> str | None:
+    try:
+        return token_path().read_text().strip() or None
+    except FileNotFoundError:
+        return None
+
+
+def saved_or_new_token() -> str:
+    path = token_path()
+    try:
+        if not path.exists():
+            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft:  # mode 0600
+                print(secrets.token_urlsafe(32), file=draft, flush=True)
+                with suppress(FileExistsError):  # another server started first
+                    os.link(draft.name, path)
+        token = saved_token()
+    except OSError as error:
+        raise BadSetting(
+            f"The admin token cannot be kept in {path}: {error.strerror}. Set AURICLE_ADMIN_TOKEN."
+        ) from error
+    if token is None:
+        raise BadSetting(f"{path} is empty. Delete it, or set AURICLE_ADMIN_TOKEN.")
+    return token

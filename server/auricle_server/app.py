@@ -1,0 +1,77 @@
+"""Puts the application together, and runs it."""
+
+import logging
+import socket
+from concurrent.futures import Future
+from importlib.metadata import version
+
+import uvicorn
+from fastapi import FastAPI
+
+from auricle.errors import BadSetting
+from auricle.local import Local
+from auricle.replies import ErrorReply
+from auricle.token import saved_or_new_token, token_path
+from auricle_server.errors import handle_errors
+from auricle_server.metrics import Measure, Metrics
+from auricle_server.routes import classify_routes, health_routes, task_routes
+from auricle_server.service import Service
+from auricle_server.settings import Settings
+
+_log = logging.getLogger("auricle")
+
+
+def create_app(service: Service, token: str) -> FastAPI:
+    app = FastAPI(
+        title="auricle",
+        summary="Many audio classifiers from one frozen Audio Spectrogram Transformer.",
+        version=version("auricle"),
+        redoc_url=None,
+        responses={"4XX": {"model": ErrorReply}, "5XX": {"model": ErrorReply}},
+    )
+    metrics = Metrics(service)
+    app.include_router(classify_routes(service, metrics))
+    app.include_router(task_routes(service, metrics, token))
+    app.include_router(health_routes(service, metrics))
+    app.add_middleware(Measure, metrics=metrics)
+    handle_errors(app)
+    return app
+
+
+def serve(settings: Settings) -> None:
+    """Serve until a signal. Raises whatever kept the engine from starting."""
+    listener = _listen(settings.host, settings.port)
+    token = (settings.admin_token or "").strip()
+    if not token:
+        token = saved_or_new_token()
+        _log.info("The admin token is in %s", token_path())
+    service = Service(settings)
+    config = uvicorn.Config(create_app(service, token), log_level="warning", access_log=False)
+    server = uvicorn.Server(config)
+
+    def started(local: Future[Local]) -> None:
+        if not service.ready:
+            server.should_exit = True
+            return
+        runner = local.result().engine.runner
+        host, port = listener.getsockname()[:2]
+        address = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+        _log.info("Ready at http://%s (%s, %s)", address, runner.device, runner.precision)
+
+    service.local.add_done_callback(started)
+    server.run([listener])
+    if service.local.done():
+        service.local.result()
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    """Bind first, so that a port in use is reported before the backbone loads."""
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        listener = socket.create_server((host, port), family=family)
+    except OSError as error:
+        raise BadSetting(
+            f"Cannot listen on {host}:{port}: {error.strerror}. Choose another --host or --port."
+        ) from error
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # connections inherit it
+    return listener

@@ -1,0 +1,51 @@
+"""The one table from errors to statuses, and the one shape of an error."""
+
+from collections.abc import Mapping
+from http import HTTPStatus
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from starlette.exceptions import HTTPException
+
+from auricle import errors
+from auricle.schema import describe
+
+STATUSES: dict[type[errors.AuricleError], int] = {
+    errors.Unauthorized: 401,
+    errors.NotFound: 404,
+    errors.TooSlow: 408,
+    errors.TooLarge: 413,
+    errors.BadRequest: 422,
+    errors.BadAudio: 422,
+    errors.BadTaskFile: 422,
+    errors.Busy: 429,
+    errors.Unavailable: 503,
+    errors.StoreError: 503,
+}
+_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}}
+
+
+def handle_errors(app: FastAPI) -> None:
+    @app.exception_handler(errors.AuricleError)
+    async def ours(_: Request, error: errors.AuricleError) -> JSONResponse:
+        status = STATUSES.get(type(error), 500)
+        return _reply(status, error.code, str(error), _HEADERS.get(status))
+
+    @app.exception_handler(RequestValidationError)
+    async def invalid(request: Request, error: RequestValidationError) -> JSONResponse:
+        message = f"The request is not valid ({describe(error.errors())}). See /docs."
+        return await ours(request, errors.BadRequest(message))
+
+    @app.exception_handler(HTTPException)
+    async def routing(_: Request, error: HTTPException) -> JSONResponse:
+        code = HTTPStatus(error.status_code).name.lower()
+        return _reply(error.status_code, code, f"{error.detail}. See /docs.", error.headers)
+
+    @app.exception_handler(Exception)
+    async def unexpected(_: Request, __: Exception) -> JSONResponse:  # uvicorn logs the traceback
+        return _reply(500, "internal", "The server failed. Its log has the cause.", None)
+
+
+def _reply(status: int, code: str, message: str, headers: Mapping[str, str] | None) -> JSONResponse:
+    return JSONResponse({"error": {"code": code, "message": message}}, status, headers)

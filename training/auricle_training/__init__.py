@@ -1,0 +1,1 @@
+"""Turns labelled clips into a task file."""
