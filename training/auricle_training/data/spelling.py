@@ -1,0 +1,44 @@
+"""Treats names that differ only by case, spacing or Unicode form as one name."""
+
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import replace
+
+from auricle_training.data.clips import DataSet
+
+INVISIBLE = dict.fromkeys(map(ord, "\0\u00ad\u200b\u200e\u200f\u2060\ufeff"))
+
+
+def tidy(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", name).translate(INVISIBLE).split())
+
+
+def plain(name: str) -> str:
+    """What is left to compare once case, spacing, Unicode form and a full stop are set aside."""
+    folded = unicodedata.normalize("NFKC", tidy(name)).casefold()
+    return folded.replace(" ", "").replace("_", "").replace("\u2019", "'").rstrip(".")
+
+
+def usual_spellings(names: Iterable[str]) -> dict[str, str]:
+    """Maps each name to its commonest spelling; on a tie, to the one in lower case."""
+    counts = Counter(names)
+    spellings: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    for name, times in counts.items():
+        spellings[plain(name)][tidy(name)] += times
+    usual = {key: max(zip(s.values(), s, strict=True))[1] for key, s in spellings.items()}
+    return {name: usual[plain(name)] for name in counts}
+
+
+def unify_labels(data: DataSet) -> DataSet:
+    usual = usual_spellings(label for clip in data.clips for label in clip.labels)
+    clips = tuple(
+        replace(clip, labels=tuple(sorted({usual[label] for label in clip.labels})))
+        for clip in data.clips
+    )
+    notes = tuple(
+        f"Read the label {written!r} as {label!r}."
+        for written, label in sorted(usual.items())
+        if tidy(written) != label
+    )
+    return replace(data, clips=clips, notes=data.notes + notes)
