@@ -2,13 +2,10 @@
 
 import io
 import logging
-import threading
-from bisect import bisect_right
 from collections.abc import Iterator
 from importlib.resources import files
 from itertools import islice
 from pathlib import Path
-from typing import IO
 
 import numpy as np
 

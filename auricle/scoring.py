@@ -36,21 +36,27 @@ class Head:
         self.nbytes = sum(tensor.nbytes for tensor in self._tensors.values())
 
     def score(self, features: Floats, loudness: float = 1) -> Scored:
-        manifest, tensors = self._manifest, self._tensors
-        z = (features - tensors["centre"]) * tensors["scale"]
-        distance = self._distance(z) if "examples" in tensors else 0.0
+        manifest = self._manifest
+        distance = self._distance(features) if manifest.max_distance else 0.0
         if manifest.output == "anomaly":
             assert manifest.max_distance is not None
             logits = np.array([0, np.log(max(distance, 1e-12) / manifest.max_distance)])
         else:
-            logits = np.einsum("lf,f->l", tensors["weight"], z) + tensors["bias"]
+            logits = self.logits(features)
         logits = logits.astype(np.float64) / manifest.temperature
         if manifest.output == "sigmoid":
             return Scored(np.exp(-np.logaddexp(0, -logits)), distance, loudness)
         return Scored(np.exp(logits - np.logaddexp.reduce(logits)), distance, loudness)
 
-    def _distance(self, z: Floats) -> float:
-        examples = self._tensors["examples"]
+    def logits(self, features: Floats) -> Floats:
+        product: Floats = np.einsum("lf,f->l", self._tensors["weight"], self._standard(features))
+        return product + self._tensors["bias"]
+
+    def _standard(self, features: Floats) -> Floats:
+        return (features - self._tensors["centre"]) * self._tensors["scale"]
+
+    def _distance(self, features: Floats) -> float:
+        examples, z = self._tensors["examples"], self._standard(features)
         if self._manifest.output == "anomaly":  # root mean square, in standard deviations
             gaps = examples - z
             return float(np.sqrt(np.einsum("kf,kf->k", gaps, gaps).min() / len(z)))
@@ -58,10 +64,10 @@ class Head:
         return 1 - float(np.einsum("kf,f->k", examples, z).max()) / length  # examples are unit
 
 
-def combine(manifest: Manifest, windows: Sequence[Scored]) -> Scored:
-    """A clip's scores from those of its windows that are not silent."""
-    if len(windows) == 1:
-        return windows[0]
+def combine(manifest: Manifest, windows: Sequence[Scored]) -> Scored | None:
+    """A clip's scores from those of its windows that are not silent, if it has any."""
+    if len(windows) < 2:
+        return windows[0] if windows else None
     if manifest.output == "anomaly":
         return max(windows, key=lambda window: window.distance)
     labels = manifest.labels

@@ -85,7 +85,7 @@ class Engine:
             for window, scored in self.score(task, cuts):
                 segments.append(_segment(manifest, window, scored, top_k))
                 heard += [scored] if scored else []
-        clip = combine(manifest, heard) if heard else None
+        clip = combine(manifest, heard)
         predictions = _predictions(manifest, clip, top_k)
         return Classification(
             task=manifest.task,

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from auricle.model.adapter import Adapter, conv_taps
 from auricle.model.attention import Attend, attention_for
-from auricle.model.profile import PATCH, Grid, Pooling, Profile
+from auricle.model.profile import Grid, Pooling, Profile
 
 
 class Block(nn.Module):

@@ -42,6 +42,7 @@ class Evidence(BaseModel):
     model_config = ConfigDict(frozen=True, extra="allow", allow_inf_nan=False)
 
     metrics: dict[str, float] = {}
+    recall: dict[str, float] = {}
     clips_per_class: dict[str, int] = {}
     split: str = ""
     recipe: dict[str, Any] = {}

@@ -1,8 +1,11 @@
 """What every layout is read into."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
+
+from auricle.errors import BadData
 
 Split = Literal["train", "validation", "test"]
 
@@ -23,3 +26,13 @@ class DataSet:
     clips: tuple[Clip, ...]
     layout: str  # in words, such as "a folder per class"
     notes: tuple[str, ...] = ()  # what the reader assumed or left out, for the user to see
+
+
+def in_test_set(clips: Sequence[Clip], test_fold: int | None) -> list[bool]:
+    if test_fold is None:
+        return [clip.split == "test" for clip in clips]
+    folds = sorted({clip.fold for clip in clips if clip.fold is not None})
+    if test_fold not in folds:
+        known = f"Its folds are {', '.join(map(str, folds))}" if folds else "It has no folds"
+        raise BadData(f"The data has no fold {test_fold}. {known}.")
+    return [clip.fold == test_fold for clip in clips]

@@ -1,0 +1,38 @@
+"""The entry point. Commands import what they need when they run, so that help is instant."""
+
+import logging
+import sys
+
+import typer
+
+from auricle.errors import AuricleError
+from auricle_cli import tasks
+from auricle_cli.classify import classify
+from auricle_cli.console import warn
+from auricle_cli.serve import serve
+from auricle_cli.train import evaluate, train
+
+app = typer.Typer(
+    help="Many audio classifiers from one frozen Audio Spectrogram Transformer.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.command()(serve)
+app.command()(train)
+app.command("eval")(evaluate)
+app.command()(classify)
+app.add_typer(tasks.app, name="tasks")
+
+
+def main() -> None:
+    log = logging.getLogger("auricle")
+    log.addHandler(logging.StreamHandler())
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    try:
+        app()
+    except (AuricleError, OSError) as error:
+        warn(f"Error: {error}")
+        sys.exit(1)

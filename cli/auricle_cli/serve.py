@@ -1,0 +1,46 @@
+"""`auricle serve`."""
+
+import os
+from typing import Annotated
+
+from typer import Option
+
+from auricle import defaults
+from auricle_cli import flags
+
+
+def serve(
+    host: Annotated[str, Option(envvar="AURICLE_HOST")] = defaults.HOST,
+    port: Annotated[int, Option(envvar="AURICLE_PORT", min=0, max=65535)] = defaults.PORT,
+    store: flags.Store = defaults.STORE,
+    backbone: flags.Backbone = defaults.BACKBONE,
+    device: flags.Device = "auto",
+    precision: flags.Precision = "auto",
+    queue: Annotated[
+        int, Option(envvar="AURICLE_QUEUE", min=1, help="Requests in progress before a 429.")
+    ] = defaults.QUEUE,
+    cache_mb: Annotated[
+        int, Option(envvar="AURICLE_CACHE_MB", min=1, help="Memory for loaded tasks.")
+    ] = defaults.CACHE_MB,
+    max_upload_mb: Annotated[
+        int, Option(envvar="AURICLE_MAX_UPLOAD_MB", min=1, help="The largest audio upload.")
+    ] = defaults.MAX_UPLOAD_MB,
+) -> None:
+    """Serve the store's tasks over HTTP."""
+    from auricle_server import app
+    from auricle_server.settings import Settings
+
+    app.serve(
+        Settings(
+            host=host,
+            port=port,
+            store=store,
+            backbone=backbone,
+            device=device,
+            precision=precision,
+            queue=queue,
+            cache_mb=cache_mb,
+            max_upload_mb=max_upload_mb,
+            admin_token=os.environ.get("AURICLE_ADMIN_TOKEN"),  # no flag: `ps` would show it
+        )
+    )

@@ -1,0 +1,44 @@
+"""Sets what a score means, and what counts as familiar audio, from held-out clips."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.optimize import minimize_scalar
+from scipy.special import log_expit, log_softmax
+
+from auricle.audio.front_end import Floats
+
+_FAMILIAR = 0.95  # the share of ordinary audio that should pass as familiar
+_CHUNK = 1024
+
+
+def fit_temperature(logits: Floats, targets: Floats, *, exclusive: bool) -> float:
+    """The one that makes the true labels likeliest."""
+    if not len(logits):
+        return 1
+    # Platt's prior: n right answers out of n are not evidence of certainty.
+    doubt = 1 / (len(logits) + 2)
+    soft = targets * (1 - doubt) + (1 - targets) * doubt / max(targets.shape[1] - 1, 1)
+
+    def loss(log_temperature: float) -> float:
+        z = logits.astype(np.float64) / math.exp(log_temperature)
+        if exclusive:
+            return float(-(soft * log_softmax(z, axis=1)).sum())
+        return float(-(soft * log_expit(z) + (1 - soft) * log_expit(-z)).sum())
+
+    return round(math.exp(minimize_scalar(loss, bounds=(-4, 4), method="bounded").x), 4)
+
+
+def class_directions(features: Floats, centre: Floats, scale: Floats, targets: Floats) -> Floats:
+    """Each label's mean standardised features, at unit length."""
+    starts = range(0, len(features), _CHUNK)
+    total = sum(targets[i : i + _CHUNK].T @ (features[i : i + _CHUNK] - centre) for i in starts)
+    directions: Floats = total * scale
+    return directions / np.maximum(np.linalg.norm(directions, axis=1, keepdims=True), 1e-12)
+
+
+def familiar_limit(distances: Sequence[float]) -> float:
+    """The conformal quantile: a new clip like these exceeds it about one time in twenty."""
+    rank = min(math.ceil(_FAMILIAR * (len(distances) + 1)), len(distances))
+    return max(sorted(distances)[rank - 1], 1e-6)

@@ -1,0 +1,49 @@
+"""Measures a task file on labelled clips, through the engine that serves it."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from auricle.audio.windows import windows
+from auricle.engine.engine import Engine
+from auricle.errors import BadData
+from auricle.scoring import combine
+from auricle.store.manifest import Manifest
+from auricle.store.task_file import TaskFile
+from auricle_training.cuts import cuts
+from auricle_training.data.clips import Clip, in_test_set
+from auricle_training.metrics import judge, recalls, summarise
+from auricle_training.progress import Progress
+
+
+def clips_to_test(clips: Sequence[Clip], fold: int | None, manifest: Manifest) -> list[Clip]:
+    """The fold if one is named, else the data's test split if it has one, else everything."""
+    mask = in_test_set(clips, fold)
+    chosen = [clip for clip, test in zip(clips, mask, strict=True) if test or not any(mask)]
+    if manifest.output != "anomaly":
+        if not all(clip.labels for clip in chosen):
+            raise BadData("The clips have no labels. Put each in a folder named for its label.")
+        known = set(manifest.label_names)
+        if unknown := sorted({label for clip in chosen for label in clip.labels} - known):
+            raise BadData(
+                f"The task has no label {', '.join(map(repr, unknown[:10]))}. Rename or remove "
+                "those clips. `auricle tasks show` lists a task's labels."
+            )
+    return chosen
+
+
+def evaluate(
+    engine: Engine, file: TaskFile, clips: Sequence[Clip], progress: Progress
+) -> dict[str, Any]:
+    task, manifest = engine.load(file), file.manifest
+    verdicts = []
+    for cut in progress.track(cuts(clips, manifest.front_end.sample_rate), "Scoring", len(clips)):
+        if cut.problem:
+            progress.say(f"Left out {clips[cut.index].path}: {cut.problem}")
+            continue
+        scored = engine.score(task, windows([cut.samples], manifest.front_end.window))
+        heard = [scores for _, scores in scored if scores]
+        verdicts.append(judge(manifest, clips[cut.index], combine(manifest, heard)))
+    if not verdicts:
+        raise BadData("None of the clips can be read. The lines above say why.")
+    left_out = len(clips) - len(verdicts)
+    return {**summarise(verdicts, manifest), "left_out": left_out, "recall": recalls(verdicts)}

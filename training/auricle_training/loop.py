@@ -1,0 +1,165 @@
+"""Trains an adapter and its head. Each step's randomness follows from the seed and its number."""
+
+import json
+import math
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from safetensors import safe_open
+from safetensors.torch import save_file
+from torch import Tensor, nn
+
+from auricle.audio.front_end import Floats, FrontEnd
+from auricle_training.augment import augment
+from auricle_training.examples import Lessons
+from auricle_training.network import Network
+from auricle_training.progress import Progress
+from auricle_training.recipe import Recipe
+
+_SAVE_EVERY_S = 20
+_WARM_UP = 0.08  # of the steps
+
+
+class Learner(nn.Module):
+    def __init__(self, adapter: Sequence[Tensor], features: int, labels: int, tuned: bool) -> None:
+        super().__init__()
+        self.adapter = nn.ParameterList(stack.clone() for stack in adapter)
+        self.norm = nn.BatchNorm1d(features, affine=False) if tuned else nn.Identity()
+        self.head = nn.Linear(features, labels)
+        if tuned:
+            # A head that starts from a linear probe already fits the training clips, and so
+            # leaves the adapter little to learn from: it ends some points worse.
+            nn.init.zeros_(self.head.weight)
+            nn.init.zeros_(self.head.bias)
+
+    def head_over(self, centre: Floats, scale: Floats) -> tuple[Floats, Floats]:
+        """The head's weight and bias, for features that are standardised by these."""
+        weight, bias = (p.detach().cpu().numpy() for p in (self.head.weight, self.head.bias))
+        if isinstance(self.norm, nn.Identity):
+            return weight / scale, bias + weight @ centre
+        return weight, bias
+
+
+class Loop:
+    def __init__(
+        self, network: Network, learner: Learner, recipe: Recipe, front_end: FrontEnd, seed: int
+    ) -> None:
+        self._network, self._recipe, self._front_end, self._seed = network, recipe, front_end, seed
+        self._learner = learner.to(network.device)
+        self._optimiser = torch.optim.AdamW(
+            [{"params": learner.adapter.parameters()}, {"params": learner.head.parameters()}],
+            weight_decay=0.01 if recipe.tuned else 0,
+            fused=True,
+        )
+        self._step = 0
+        self._losses: list[float] = []  # of the steps in this epoch
+        self.curves: list[dict[str, float]] = []
+
+    def run(self, train: Lessons, validation: Lessons, state: Path, progress: Progress) -> None:
+        """Goes on from `state` if it exists, and keeps it up to date."""
+        if state.exists():
+            self._restore(state)
+            progress.say(f"Resuming after step {self._step}.")
+        per_epoch = math.ceil(len(train.windows) / self._recipe.batch)
+        total, saved = per_epoch * self._recipe.epochs, time.monotonic()
+        for step in progress.track(range(self._step, total), "Training", total - self._step):
+            epoch, position = divmod(step, per_epoch)
+            self._losses.append(self._learn(train, self._batch(train, epoch, position), total))
+            self._step += 1
+            if position == per_epoch - 1:
+                point = {"training loss": float(np.mean(self._losses)), **self._check(validation)}
+                self.curves, self._losses = [*self.curves, point], []
+                figures = ", ".join(f"{name} {value:.3f}" for name, value in point.items())
+                progress.say(f"Epoch {epoch + 1} of {self._recipe.epochs}: {figures}")
+            if position == per_epoch - 1 or time.monotonic() - saved > _SAVE_EVERY_S:
+                self._save(state)
+                saved = time.monotonic()
+
+    def _batch(self, train: Lessons, epoch: int, position: int) -> np.ndarray:
+        random, size = np.random.default_rng([self._seed, epoch]), self._recipe.batch
+        order = random.permutation(len(train.windows))
+        if not self._recipe.tuned:
+            return order[position * size : (position + 1) * size]
+        # Systematic sampling: rare labels come up more often, and equal labels once for each clip.
+        edges = np.cumsum(balance(train.targets)[order], dtype=np.float64)
+        points = (np.arange(len(order)) + 0.5) * edges[-1] / len(order)
+        drawn = random.permutation(order[np.searchsorted(edges, points)])
+        return drawn.take(range(position * size, (position + 1) * size), mode="wrap")
+
+    def _learn(self, train: Lessons, batch: np.ndarray, total: int) -> float:
+        recipe, learner = self._recipe, self._learner.train()
+        random = np.random.default_rng([self._seed, self._step, 1])
+        power, targets = train.power[train.windows[batch]], train.targets[batch]
+        spectrograms = augment(power, self._front_end, recipe.augmentations, random)
+        # Batch statistics need the whole batch. Without them it can go in parts, in less memory.
+        rows = len(batch) if recipe.tuned else self._network.rows
+        mean = 0.0
+        for start in range(0, len(batch), rows):
+            features = self._network(spectrograms[start : start + rows], list(learner.adapter))
+            wanted = self._network.tensor(targets[start : start + rows])
+            logits = learner.head(learner.norm(features))
+            loss = (
+                _loss(logits, wanted, train.exclusive, recipe.smoothing) * len(wanted) / len(batch)
+            )
+            loss.backward()
+            mean += loss.item()
+        done = self._step / total
+        factor = min((done + 1 / total) / _WARM_UP, (1 - done) / (1 - _WARM_UP), 1)
+        rates = recipe.adapter_rate, recipe.head_rate
+        for group, rate in zip(self._optimiser.param_groups, rates, strict=True):
+            group["lr"] = rate * factor if recipe.tuned else rate
+        self._optimiser.step()
+        self._optimiser.zero_grad()
+        return mean
+
+    @torch.no_grad()
+    def _check(self, validation: Lessons) -> dict[str, float]:
+        """For the learning curves alone. It decides nothing."""
+        if not len(validation.windows):
+            return {}
+        sample = np.random.default_rng(0).permutation(len(validation.windows))[:256]
+        learner = self._learner.eval()
+        spectrograms = self._front_end.compress(validation.power[validation.windows[sample]])
+        features = self._network.tensor(self._network.features(spectrograms, list(learner.adapter)))
+        logits = learner.head(learner.norm(features))
+        wanted = self._network.tensor(validation.targets[sample])
+        return {
+            "validation loss": _loss(logits, wanted, validation.exclusive, 0).item(),
+            "validation accuracy": wanted.gather(1, logits.argmax(1, keepdim=True)).mean().item(),
+        }
+
+    def _save(self, path: Path) -> None:
+        tensors = {f"learner/{name}": t for name, t in self._learner.state_dict().items()}
+        for index, state in self._optimiser.state_dict()["state"].items():
+            tensors |= {f"{index}/{name}": t for name, t in state.items()}
+        place = json.dumps([self._step, self._losses, self.curves])
+        save_file(tensors, draft := path.with_suffix(".draft"), {"place": place})
+        draft.replace(path)
+
+    def _restore(self, path: Path) -> None:
+        parts: defaultdict[str, dict[str, Tensor]] = defaultdict(dict)
+        with safe_open(path, "pt") as file:
+            self._step, self._losses, self.curves = json.loads(file.metadata()["place"])
+            for key in file.keys():  # noqa: SIM118 (not a dict)
+                part, name = key.split("/")
+                parts[part][name] = file.get_tensor(key).clone()
+        self._learner.load_state_dict(parts.pop("learner"))
+        state = {int(index): tensors for index, tensors in parts.items()}
+        self._optimiser.load_state_dict(self._optimiser.state_dict() | {"state": state})
+
+
+def balance(targets: Floats) -> Floats:
+    """A weight for each row, with a mean of 1: the inverse root of its rarest label's count."""
+    weights: Floats = (targets / np.sqrt(np.maximum(targets.sum(0), 1))).max(1)
+    return weights / weights.mean()
+
+
+def _loss(logits: Tensor, targets: Tensor, exclusive: bool, smoothing: float) -> Tensor:
+    if exclusive:
+        return F.cross_entropy(logits, targets, label_smoothing=smoothing)
+    return F.binary_cross_entropy_with_logits(logits, targets) * targets.shape[1]

@@ -1,0 +1,30 @@
+"""What a user can ask of a training run. Whatever is left as None follows from the clips."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from auricle.model.profile import Attention
+
+Method = Literal["adapter", "linear", "anomaly"]
+ProfileName = Literal["fast", "paper"]
+
+
+@dataclass(frozen=True)
+class Options:
+    task: str
+    method: Method = "adapter"
+    profile: ProfileName | None = None
+    attention: Attention | None = None
+    backbone: str | None = None
+    device: str = "auto"
+    test_fold: int | None = None
+    epochs: int | None = None
+    window_s: float | None = None
+    sample_rate: int | None = None
+    keep_level: bool = False
+    background: tuple[str, ...] = ()
+    start_from: Path | None = None
+    drop_labels: bool = False
+    credit: str = ""
+    seed: int = 0

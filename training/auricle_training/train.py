@@ -1,0 +1,212 @@
+"""A training run from start to end: plan, learn, calibrate, measure, write."""
+
+import dataclasses
+import hashlib
+import shutil
+from collections import Counter, defaultdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from auricle import self_check
+from auricle.audio.front_end import Floats
+from auricle.model.adapter import ConvAdapter, initial_adapter
+from auricle.scoring import Head, Scored, combine
+from auricle.store.manifest import Evidence, SelfCheck
+from auricle.store.task_file import TaskFile, Tensors
+from auricle_training import anomaly, ridge
+from auricle_training.calibrate import class_directions, familiar_limit, fit_temperature
+from auricle_training.data.clips import DataSet
+from auricle_training.examples import Indices, Lessons, on_disk
+from auricle_training.loop import Learner, Loop, balance
+from auricle_training.metrics import NORMAL, Verdict, headline, judge, recalls, summarise
+from auricle_training.network import Network
+from auricle_training.options import Options
+from auricle_training.plan import Plan, make_plan
+from auricle_training.progress import Progress
+from auricle_training.recipe import fast_recipe, paper_recipe
+from auricle_training.report import write_report
+
+_RIDGE_GAIN = 10  # from ridge's scores, near 0 and 1, to logits
+_MIN_TO_JUDGE_FAMILIAR = 10  # validation clips
+
+
+def train(data: DataSet, options: Options, out: Path, progress: Progress) -> TaskFile:
+    """Write the task file, and its report beside it. The same call resumes a run that was killed."""
+    scratch = out.with_name(f"{out.name}.partial")
+    scratch.mkdir(parents=True, exist_ok=True)
+    try:
+        run = _Run(make_plan(data, options, scratch, progress), options, scratch, progress)
+        file, verdicts = run.finish(run.learn())
+        file.check(run.plan.checkpoint)
+        (scratch / out.name).write_bytes(file.to_bytes())
+        (scratch / out.name).replace(out)
+    except BaseException:
+        if not any(scratch.iterdir()):
+            scratch.rmdir()
+        raise
+    shutil.rmtree(scratch)
+    write_report(report_path(out), file.manifest, run.curves, verdicts)
+    metrics = file.manifest.evidence.metrics
+    progress.say(headline(metrics) if metrics else "No clip was held out, so accuracy is unknown.")
+    return file
+
+
+def report_path(out: Path) -> Path:
+    return out.with_name(f"{out.name.removesuffix('.safetensors')}.html")
+
+
+class _Run:
+    def __init__(self, plan: Plan, options: Options, scratch: Path, progress: Progress) -> None:
+        self.plan, self._options, self._scratch, self._progress = plan, options, scratch, progress
+        self._network = Network(plan.checkpoint, plan.manifest.graph, options.device)
+        torch.manual_seed(options.seed)
+        self._adapter = initial_adapter(plan.manifest.profile.depth, plan.checkpoint.width)
+        if plan.earlier and plan.earlier.adapter:
+            self._adapter = [torch.tensor(stack).float() for stack in plan.earlier.adapter]
+        self._recipe: dict[str, Any] = {"method": options.method, "seed": options.seed}
+        self.curves: list[dict[str, float]] = []
+        front_end, profile = plan.manifest.front_end, plan.manifest.profile
+        progress.say(
+            f"{len(plan.manifest.labels)} labels ({plan.manifest.output}); {plan.sides.description}.\n"
+            f"Window {front_end.window_s:g} s at {front_end.sample_rate} Hz, band "
+            f"{front_end.band_hz[0]:.0f} to {front_end.band_hz[1]:.0f} Hz, hop "
+            f"{1000 * front_end.hop / front_end.sample_rate:.1f} ms, level {front_end.level}.\n"
+            f"Stride {profile.stride[0]} x {profile.stride[1]}, {profile.depth} blocks, "
+            f"{profile.attention} attention, on {self._network.device}."
+        )
+
+    def learn(self) -> TaskFile:
+        plan = self.plan
+        windows = plan.examples.of(plan.sides.train, telling=True)
+        if self._options.method == "anomaly":
+            sample = np.sort(np.random.default_rng(0).permutation(windows)[: anomaly.MAX_WINDOWS])
+            groups = plan.sides.groups[plan.examples.clip[sample]]
+            head, limit = anomaly.fit_anomaly(self._features(sample, "Listening"), groups)
+            return self._file(head, temperature=anomaly.TEMPERATURE, max_distance=limit)
+
+        learner = self._train_adapter() if self._options.method == "adapter" else None
+        features, targets = self._features(windows, "Fitting the head"), plan.targets(windows)
+        centre, scale = ridge.moments(features)
+        if learner is None:
+            weight, bias = ridge.fit(features, centre, scale, targets, balance(targets))
+            weight, bias = _RIDGE_GAIN * weight, _RIDGE_GAIN * (bias - 0.5)
+        else:
+            weight, bias = learner.head_over(centre, scale)
+        directions = class_directions(features, centre, scale, targets)
+        head = {
+            "head.centre": centre,
+            "head.scale": scale,
+            "head.weight": weight,
+            "head.bias": bias,
+        }
+        return self._file(head | {"head.examples": directions}, max_distance=2)
+
+    def finish(self, file: TaskFile) -> tuple[TaskFile, list[Verdict]]:
+        """Calibrate on the validation clips, then measure on the test clips if there are any."""
+        plan, sides = self.plan, self.plan.sides
+        measured = sides.test if len(sides.test) else sides.validation
+        windows = plan.examples.of(np.union1d(sides.validation, measured))
+        features = dict(zip(windows, self._features(windows, "Measuring"), strict=True))
+        if file.manifest.output != "anomaly":
+            file = self._calibrate(file, features)
+        verdicts = self._judge(file, features, measured)
+        signal = plan.manifest.front_end.spectrogram(self_check.signal(plan.manifest.front_end))
+        check = Head(file).score(self._network.features(signal[None], self._adapter)[0])
+        trained = (plan.clips[index].labels or (NORMAL,) for index in sides.train)
+        side = "test" if len(sides.test) else "validation"
+        notes = [sides.description, f"figures are from the {side} clips"] if verdicts else []
+        if plan.earlier:
+            notes.append("the task that this one started from may have seen the held-out clips")
+        evidence = Evidence(
+            metrics=summarise(verdicts, file.manifest) if verdicts else {},
+            recall=recalls(verdicts),
+            clips_per_class=Counter(label for labels in trained for label in labels),
+            split="; ".join(notes) or sides.description,
+            recipe=self._recipe,
+            credit=self._options.credit,
+            self_check=SelfCheck(signal=self_check.SIGNAL, scores=check.scores.tolist()),
+        )
+        return _with(file, evidence=evidence), verdicts
+
+    def _train_adapter(self) -> Learner:
+        plan, options, front_end = self.plan, self._options, self.plan.manifest.front_end
+        lessons, validation = map(self._lessons, (plan.sides.train, plan.sides.validation))
+        if plan.manifest.profile.pooling == "class":
+            recipe = paper_recipe(front_end, options.epochs)
+        else:
+            recipe = fast_recipe(
+                lessons,
+                front_end,
+                lambda spectrograms: self._network.features(spectrograms, self._adapter),
+                options.epochs,
+            )
+        self._recipe |= dataclasses.asdict(recipe)
+        self._progress.say(
+            f"{recipe.epochs} epochs of {len(lessons.windows)} windows, in batches of "
+            f"{recipe.batch}. Augmentation: {', '.join(recipe.augmentations) or 'none'}."
+        )
+        learner = Learner(
+            self._adapter, self._network.width, len(plan.manifest.labels), recipe.tuned
+        )
+        # A saved state is used only by a run with the same audio, labels, start and settings.
+        key = hashlib.sha256(f"{plan.examples.digest}{plan.manifest!r}{self._recipe}".encode())
+        for array in lessons.windows, lessons.targets, *(stack.numpy() for stack in self._adapter):
+            key.update(array.tobytes())
+        loop = Loop(self._network, learner, recipe, front_end, options.seed)
+        loop.run(
+            lessons, validation, self._scratch / f"{key.hexdigest()[:16]}.state", self._progress
+        )
+        self.curves = loop.curves
+        self._adapter = [stack.detach().half().float().cpu() for stack in learner.adapter]
+        return learner
+
+    def _lessons(self, clips: Indices) -> Lessons:
+        windows = self.plan.examples.of(clips, telling=True)
+        exclusive = self.plan.manifest.output == "softmax"
+        return Lessons(self.plan.examples.power, windows, self.plan.targets(windows), exclusive)
+
+    def _features(self, windows: Indices, title: str) -> Floats:
+        network, compress = self._network, self.plan.manifest.front_end.compress
+        features = on_disk(self._scratch, max(len(windows), 1), network.width)[: len(windows)]
+        starts = range(0, len(windows), network.rows)
+        for start in self._progress.track(starts, title, len(starts)):
+            at = slice(start, start + network.rows)
+            features[at] = network.features(
+                compress(self.plan.examples.power[windows[at]]), self._adapter
+            )
+        return features
+
+    def _file(self, head: Tensors, **changes: Any) -> TaskFile:
+        tensors = {
+            name: t.astype(np.float16 if t.ndim > 1 else np.float32) for name, t in head.items()
+        }
+        if self.plan.manifest.kind == "adapter":
+            stacks = zip(ConvAdapter._fields, self._adapter, strict=True)
+            tensors |= {f"adapter.{name}": stack.half().numpy() for name, stack in stacks}
+        return _with(TaskFile(self.plan.manifest, tensors), **changes)
+
+    def _calibrate(self, file: TaskFile, features: dict[int, Floats]) -> TaskFile:
+        head, lessons = Head(file), self._lessons(self.plan.sides.validation)
+        logits = np.array([head.logits(features[window]) for window in lessons.windows])
+        temperature = fit_temperature(logits, lessons.targets, exclusive=lessons.exclusive)
+        verdicts = self._judge(file, features, self.plan.sides.validation)
+        distances = [v.distance for v in verdicts if v.status not in ("background", "silence")]
+        if len(distances) < _MIN_TO_JUDGE_FAMILIAR:
+            return _with(file, temperature=temperature)
+        return _with(file, temperature=temperature, max_distance=familiar_limit(distances))
+
+    def _judge(self, file: TaskFile, features: dict[int, Floats], clips: Indices) -> list[Verdict]:
+        examples, head, manifest = self.plan.examples, Head(file), file.manifest
+        heard: defaultdict[int, list[Scored]] = defaultdict(list)
+        for window in examples.of(clips):
+            heard[examples.clip[window]].append(
+                head.score(features[window], examples.loudness[window])
+            )
+        return [judge(manifest, self.plan.clips[i], combine(manifest, heard[i])) for i in clips]
+
+
+def _with(file: TaskFile, **changes: Any) -> TaskFile:
+    return TaskFile(type(file.manifest).model_validate(dict(file.manifest) | changes), file.tensors)
