@@ -1,0 +1,60 @@
+"""Sounds and task files for tests."""
+
+import io
+import wave
+
+import numpy as np
+
+from auricle.model.profile import PROFILES, adapter_shapes
+from auricle.store.manifest import BackboneId, Label, Manifest
+from auricle.store.task_file import TaskFile
+from auricle_training.hearing import fast_front_end
+
+
+def tone(hz, seconds=1.0, rate=16_000, level=0.5, hiss=0.02, seed=0):
+    t = np.arange(round(seconds * rate)) / rate
+    noise = np.random.default_rng(seed).standard_normal(len(t))
+    return (level * (np.sin(2 * np.pi * hz * t) + hiss * noise)).astype(np.float32)
+
+
+def noise(seconds=1.0, rate=16_000, level=0.1, seed=0):
+    samples = np.random.default_rng(seed).standard_normal(round(seconds * rate))
+    return (level * samples).astype(np.float32)
+
+
+def wav(samples, rate=16_000):
+    """16-bit WAV bytes from [samples] or [samples, channels]."""
+    pcm = np.rint(np.clip(samples, -1, 1) * 32767).astype("<i2").reshape(len(samples), -1)
+    with wave.open(buffer := io.BytesIO(), "wb") as file:
+        file.setparams((pcm.shape[1], 2, rate, len(pcm), "NONE", ""))
+        file.writeframes(pcm.tobytes())
+    return buffer.getvalue()
+
+
+def random_task(checkpoint, task="random", seed=0, labels=("a", "b", "c"), **fields):
+    """An untrained task. Each seed gives other scores."""
+    manifest = Manifest(
+        **{
+            "task": task,
+            "kind": "adapter",
+            "backbone": BackboneId(name=checkpoint.name, digest=checkpoint.digest),
+            "front_end": fast_front_end(16_000, 1),
+            "profile": PROFILES["fast"],
+            "labels": tuple(Label(name=name) for name in labels),
+        }
+        | fields
+    )
+    random = np.random.default_rng(seed)
+    features = manifest.profile.features(manifest.graph.grid, checkpoint.width)
+    tensors = {
+        "head.centre": np.zeros(features),
+        "head.scale": np.ones(features),
+        "head.weight": random.normal(0, features**-0.5, (len(labels), features)),
+        "head.bias": np.zeros(len(labels)),
+    }
+    if manifest.kind == "adapter":
+        for name, shape in adapter_shapes(checkpoint.width).items():
+            tensors[f"adapter.{name}"] = random.normal(
+                0, 0.05, (2 * manifest.profile.depth, *shape)
+            )
+    return TaskFile(manifest, {name: t.astype(np.float16) for name, t in tensors.items()})
