@@ -1,5 +1,6 @@
 """Any audio or video file -> mono samples at a chosen rate, a block at a time."""
 
+import math
 import os
 from collections.abc import Iterable, Iterator
 from itertools import groupby
@@ -22,9 +23,15 @@ _FORMATS = (
     "aac,ac3,aiff,amr,ape,asf,au,avi,caf,eac3,flac,flv,matroska,mov,mp3,mpeg,mpegts,nistsphere,"
     "ogg,w64,wav,wv"
 )
-_OPTIONS = {"format_whitelist": _FORMATS, "protocol_whitelist": "none"}
+_OPTIONS = {
+    "format_whitelist": _FORMATS,
+    "protocol_whitelist": "none",
+    # FFmpeg searches a 16-bit WAV for a hidden codec, which costs ten times its decoding.
+    "max_probe_packets": "1",
+}
 _BLOCK_S = 8
 _BLOCK_VALUES = 2**20
+_FILTER_REACH = 128  # the resampler's, in samples at the lower rate
 
 
 class _Unnamed:
@@ -66,7 +73,7 @@ class Recording:
         except BaseException:
             self._container.close()
             raise
-        self.sample_rate: int = self._stream.sample_rate
+        self.sample_rate: int = self._stream.codec_context.sample_rate
 
     def __enter__(self) -> Self:
         return self
@@ -76,7 +83,8 @@ class Recording:
 
     def blocks(self, sample_rate: int) -> Iterator[Floats]:
         # Files that were joined end to end can change rate or channels on the way.
-        for (rate, channels, _), frames in groupby(self._frames(), _layout):
+        for (rate, layout, _), frames in groupby(self._frames(), _layout):
+            channels = layout.nb_channels
             if rate not in SOURCE_RATES or channels > MAX_CHANNELS:
                 raise BadAudio(
                     f"The audio has {channels} channels at {rate} Hz. Convert it to at most "
@@ -129,8 +137,8 @@ class Recording:
         return channels[0] if len(channels) == 1 else _mix(channels)
 
 
-def _layout(frame: av.AudioFrame) -> tuple[int, int, str]:
-    return frame.sample_rate, frame.layout.nb_channels, frame.format.name
+def _layout(frame: av.AudioFrame) -> tuple[int, av.AudioLayout, str]:
+    return frame.sample_rate, frame.layout, frame.format.name
 
 
 def _gather(frames: Iterable[av.AudioFrame], size: int) -> Iterator[av.AudioFrame]:
@@ -147,6 +155,8 @@ def _gather(frames: Iterable[av.AudioFrame], size: int) -> Iterator[av.AudioFram
 
 def _to_floats(frame: av.AudioFrame) -> Floats:
     """[channels, samples], with full scale at 1."""
+    if frame.format.name == "s64":  # the one decoded type that PyAV makes no array of
+        (frame,) = av.AudioResampler("flt").resample(frame)
     raw = frame.to_ndarray()
     if not frame.format.is_planar:
         raw = raw.reshape(frame.samples, -1).T
@@ -169,10 +179,16 @@ def _mix(channels: Floats) -> Floats:
 
 
 def _resample(blocks: Iterable[Floats], source: int, target: int) -> Iterator[Floats]:
+    """The first and last samples are held for a moment, or a DC offset would click at both ends."""
     resampler = soxr.ResampleStream(source, target, 1)
-    offset = None
-    for block in blocks:
-        if offset is None:
-            offset = block.mean()  # left in, a DC offset would click at both ends
-        yield resampler.resample_chunk(block - offset)
-    yield resampler.resample_chunk(np.empty(0, np.float32), last=True)
+    common = math.gcd(source, target)  # the hold is a whole number of samples at both rates
+    steps = math.ceil(_FILTER_REACH * common / min(source, target))
+    held_in, held_out = steps * source // common, steps * target // common
+    skip, block = held_out, None
+    for index, block in enumerate(blocks):
+        for chunk in [block] if index else [np.full(held_in, block[0]), block]:
+            out = resampler.resample_chunk(chunk)
+            yield out[skip:]
+            skip = max(0, skip - len(out))
+    if block is not None:
+        yield resampler.resample_chunk(np.full(held_in, block[-1]), last=True)[skip:-held_out]

@@ -4,10 +4,11 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-SUFFIXES = frozenset(
+_SUFFIXES = (
     ".3gp .aac .ac3 .aif .aifc .aiff .amr .ape .au .avi .caf .flac .flv .m4a .m4b .mka .mkv .mov "
-    ".mp2 .mp3 .mp4 .mpeg .mpg .oga .ogg .opus .rf64 .sph .w64 .wav .wave .webm .wma .wmv .wv".split()
+    ".mp2 .mp3 .mp4 .mpeg .mpg .oga .ogg .opus .rf64 .sph .w64 .wav .wave .webm .wma .wmv .wv"
 )
+SUFFIXES = frozenset(_SUFFIXES.split())
 
 
 def is_audio(path: Path) -> bool:
