@@ -81,6 +81,8 @@ def combine(manifest: Manifest, windows: Sequence[Scored]) -> Scored | None:
         return Scored(scores[heard].max(0), loudest.distance, loudest.loudness)
     # Squared, so that one loud window outweighs hours that are 20 dB quieter.
     mean = np.average(scores, axis=0, weights=shares**2)
+    if labels[mean.argmax()].background and not labels[loudest.scores.argmax()].background:
+        return loudest  # different events split the vote
     return Scored(mean, loudest.distance, loudest.loudness)
 
 
