@@ -112,7 +112,7 @@ class Store:
         self._append(task, entry)
 
     def _append(self, task: str, decide: Callable[[History], Entry | None]) -> tuple[History, bool]:
-        """A writer that loses the race for an entry's number reads the winner's and decides again."""
+        """A writer that loses the race for a number reads the winner's entry and decides again."""
         while True:
             history = self.history(task)
             if (entry := decide(history)) is None:

@@ -90,7 +90,7 @@ class TaskFile:
             shapes["head.weight"] = (len(manifest.labels), features)
             shapes["head.bias"] = (len(manifest.labels),)
         if manifest.max_distance is not None:
-            count, *_ = *np.shape(self.tensors.get("head.examples")), 1
+            count, *_ = *self.tensors.get("head.examples", np.empty(0)).shape, 1
             shapes["head.examples"] = (min(max(count, 1), MAX_EXAMPLES), features)
         if manifest.kind == "adapter":
             for name, shape in adapter_shapes(width).items():

@@ -1,0 +1,117 @@
+import hashlib
+import json
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from auricle.errors import BadRequest, BadSetting, NotFound, StoreError
+from auricle.store.store import Store
+from tests.makers import random_task
+
+
+@pytest.fixture(scope="module")
+def files(checkpoint):
+    tasks = [random_task(checkpoint, seed=seed, kind="linear") for seed in range(16)]
+    return [(task.to_bytes(), task.manifest) for task in tasks]
+
+
+@pytest.fixture
+def store(tmp_path, files):
+    store = Store(tmp_path)
+    store.publish("t", *files[0])
+    store.publish("t", *files[1])
+    return store
+
+
+def live(store, task="t"):
+    published = store.resolve(task)
+    return published.version, store.read(published.digest)
+
+
+def test_the_latest_version_is_live_and_earlier_ones_stay(store, files):
+    assert live(store) == (2, files[1][0])
+    assert store.resolve("t", 1).digest == hashlib.sha256(files[0][0]).hexdigest()
+    with pytest.raises(NotFound, match="no version 3"):
+        store.make_live("t", 3)
+
+
+def test_only_the_live_bytes_make_no_new_version(store, files):
+    published, created = store.publish("t", *files[1])
+    assert (published.version, created) == (2, False)
+    published, created = store.publish("t", *files[0])
+    assert (published.version, created) == (3, True)
+
+
+def test_no_number_is_reused_after_a_roll_back_or_a_delete(store, files, tmp_path):
+    store.make_live("t", 1)
+    assert live(store) == (1, files[0][0])
+    assert store.publish("t", *files[2])[0].version == 3
+    store.delete("t")
+    for call in (store.resolve, store.delete):
+        with pytest.raises(NotFound, match="no task 't'"):
+            call("t")
+    assert Store(tmp_path).publish("t", *files[2])[0].version == 4
+    with pytest.raises(NotFound):
+        store.make_live("t", 1)
+    log = [json.loads(path.read_text())["event"] for path in sorted(tmp_path.glob("logs/t/*"))]
+    assert log == ["published", "published", "made_live", "published", "deleted", "published"]
+
+
+def test_racing_publishers_each_get_a_version_of_their_own(tmp_path, files):
+    with ThreadPoolExecutor(len(files)) as threads:
+        won = list(threads.map(lambda file: Store(tmp_path).publish("t", *file)[0], files))
+    assert sorted(published.version for published in won) == list(range(1, len(files) + 1))
+    store = Store(tmp_path)
+    for published, (data, _) in zip(won, files, strict=True):
+        assert store.read(store.resolve("t", published.version).digest) == data
+    assert not list(tmp_path.glob(".draft*"))
+
+
+def test_two_stores_on_one_folder_see_each_others_writes(store, files, tmp_path):
+    other = Store(tmp_path)
+    assert live(other) == live(store)
+    other.make_live("t", 1)
+    assert live(store) == (1, files[0][0])
+    store.delete("t")
+    with pytest.raises(NotFound):
+        other.resolve("t")
+
+
+def test_a_damaged_file_is_noticed_and_publishing_it_again_mends_it(store, files, tmp_path):
+    path = tmp_path / "files" / f"{store.resolve('t').digest}.safetensors"
+    path.write_bytes(files[1][0][:-1] + b"!")
+    with pytest.raises(StoreError, match="damaged"):
+        live(store)
+    store.publish("t", *files[1])
+    assert live(store) == (2, files[1][0])
+
+
+def test_a_damaged_log_stops_only_its_own_task(store, files, tmp_path):
+    store.publish("other", *files[0])
+    (tmp_path / "logs/t/00000002.json").write_text("{")
+    with pytest.raises(StoreError, match=r"logs/t/00000002\.json"):
+        live(Store(tmp_path))
+    assert live(Store(tmp_path), "other") == (1, files[0][0])
+
+
+def test_only_a_new_store_is_seeded(tmp_path, files):
+    store = Store(tmp_path / "new")
+    store.initialise(files[:1])
+    assert live(store, "random") == (1, files[0][0])
+    store.delete("random")
+    store.initialise(files[1:2])
+    with pytest.raises(NotFound):
+        store.resolve("random")
+
+
+def test_a_store_in_a_later_format_is_refused(tmp_path):
+    (tmp_path / "store.json").write_text('{"format": 2}')
+    with pytest.raises(BadSetting, match="Upgrade"):
+        Store(tmp_path).initialise([])
+
+
+@pytest.mark.parametrize("task", ["", "..", "../t", "a/b", "T", "a.b.c", "t\n", "t" * 64])
+def test_a_name_that_is_no_task_id_writes_nothing(tmp_path, files, task):
+    with pytest.raises(BadRequest, match="not a task ID"):
+        Store(tmp_path).publish(task, *files[0])
+    assert not list(tmp_path.iterdir())
