@@ -46,7 +46,12 @@ class Scheduler(Generic[K, In, Out]):
                 job.woken.set()
             else:
                 self._waiting.append(job)
-        job.woken.wait()
+        try:
+            job.woken.wait()
+        except KeyboardInterrupt:  # a lane handed to a caller that has left would be lost
+            with self._lock:
+                self._waiting = [other for other in self._waiting if other is not job]
+            raise
         if not job.result.done():
             self._lead(job)
         return job.result.result()

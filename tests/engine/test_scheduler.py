@@ -1,0 +1,83 @@
+import signal
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from auricle.engine.scheduler import Scheduler
+from tests.servers import wait_until
+
+
+def queued(jobs, max_batch):
+    """Queue the jobs in order behind a pass. Returns the passes that follow, and the calls."""
+    passes, release = [], threading.Event()
+
+    def run(key, rows):
+        passes.append((key, list(rows)))
+        assert release.wait(30)
+        return [12 // row for row in rows]
+
+    scheduler, calls = Scheduler(run, 1, max_batch), []
+    with ThreadPoolExecutor(len(jobs) + 1) as threads:
+        threads.submit(scheduler.submit, "first", [1])
+        wait_until(lambda: passes)
+        for job in jobs:
+            calls.append(threads.submit(scheduler.submit, *job))
+            wait_until(lambda: scheduler.waiting == len(calls))
+        release.set()
+    return passes[1:], calls
+
+
+def test_the_oldest_job_goes_first_and_takes_along_what_fits_with_its_key():
+    passes, calls = queued([("a", [1]), ("b", [2]), ("a", [3, 4]), ("a", [6])], max_batch=3)
+    assert passes == [("a", [1, 3, 4]), ("b", [2]), ("a", [6])]
+    assert [call.result() for call in calls] == [[12], [6], [4, 3], [2]]
+
+
+def test_a_failed_pass_fails_its_own_jobs_and_frees_the_lane():
+    _, calls = queued([("a", [0]), ("a", [1]), ("b", [2])], max_batch=2)
+    assert [type(call.exception()) for call in calls[:2]] == [ZeroDivisionError] * 2
+    assert calls[2].result() == [6]
+
+
+@pytest.mark.parametrize("lanes", [1, 3])
+def test_under_load_each_caller_gets_its_own_rows_within_the_limits(lanes):
+    free = threading.Semaphore(lanes)
+
+    def run(key, rows):
+        assert len(rows) <= 4 and free.acquire(blocking=False)
+        time.sleep(0.0005)
+        free.release()
+        return [(key, row) for row in rows]
+
+    scheduler = Scheduler(run, lanes, 4)
+    with ThreadPoolExecutor(16) as threads:
+        results = list(threads.map(lambda i: scheduler.submit(i % 3, [i, -i]), range(400)))
+    assert results == [[(i % 3, i), (i % 3, -i)] for i in range(400)]
+
+
+def test_ctrl_c_in_a_waiting_caller_does_not_lose_the_lane():
+    started, release = threading.Event(), threading.Event()
+
+    def run(key, rows):
+        started.set()
+        if key == "first":
+            wait_until(lambda: scheduler.waiting)
+            time.sleep(0.05)
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGUSR1)
+            assert release.wait(30)
+        return rows
+
+    scheduler = Scheduler(run, 1, 1)
+    before = signal.signal(signal.SIGUSR1, signal.default_int_handler)
+    threading.Thread(target=scheduler.submit, args=("first", [1])).start()
+    started.wait()
+    with pytest.raises(KeyboardInterrupt):
+        scheduler.submit("interrupted", [2])
+    signal.signal(signal.SIGUSR1, before)
+    release.set()
+    later = threading.Thread(target=scheduler.submit, args=("later", [3]), daemon=True)
+    later.start()
+    later.join(5)
+    assert not later.is_alive()
