@@ -1,6 +1,7 @@
 """Puts the application together, and runs it."""
 
 import logging
+import signal
 import socket
 from concurrent.futures import Future
 from importlib.metadata import version
@@ -45,6 +46,9 @@ def serve(settings: Settings) -> None:
     if not token:
         token = saved_or_new_token()
         _log.info("The admin token is in %s", token_path())
+    # uvicorn answers the requests in flight and then raises the signal again. As a
+    # KeyboardInterrupt, it would wait for the warm-up's thread, which may be downloading.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
     service = Service(settings)
     config = uvicorn.Config(create_app(service, token), log_level="warning", access_log=False)
     server = uvicorn.Server(config)

@@ -2,18 +2,24 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Body, Depends, Query, Request, Response
+from fastapi import APIRouter, Depends, Query, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from pydantic import Field
 
 from auricle import defaults
 from auricle.errors import Unavailable
 from auricle.local import Local
 from auricle.replies import Classification, Publication, TaskDetail, TaskPage
+from auricle.schema import Closed
 from auricle.store import task_file
 from auricle_server.auth import admin_only
 from auricle_server.metrics import Metrics
 from auricle_server.service import Service
-from auricle_server.uploads import openapi_body, upload
+from auricle_server.uploads import json_body, openapi_body, openapi_json, upload
+
+
+class Live(Closed):
+    version: int = Field(ge=1, strict=True)
 
 
 def classify_routes(service: Service, metrics: Metrics) -> APIRouter:
@@ -87,11 +93,10 @@ def task_routes(service: Service, metrics: Metrics, token: str) -> APIRouter:
         headers = {"Content-Disposition": f'attachment; filename="{task}.safetensors"'}
         return Response(data, media_type="application/octet-stream", headers=headers)
 
-    @router.put("/{task}/live", dependencies=admin)
-    async def make_live(
-        task: str, version: Annotated[int, Body(ge=1, embed=True, strict=True)]
-    ) -> TaskDetail:
+    @router.put("/{task}/live", dependencies=admin, openapi_extra=openapi_json(Live))
+    async def make_live(request: Request, task: str) -> TaskDetail:
         """Roll back or forward to a stored version."""
+        version = (await json_body(request, Live)).version
         reply = await service.call(lambda local: local.make_live(task, version))
         metrics.swaps.inc()
         return reply

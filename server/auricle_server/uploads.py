@@ -5,18 +5,23 @@ from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from tempfile import SpooledTemporaryFile
-from typing import IO, Any
+from typing import IO, Any, TypeVar
 
+from pydantic import BaseModel, ValidationError
 from python_multipart.exceptions import FormParserError
 from starlette.datastructures import UploadFile
 from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.requests import ClientDisconnect, Request
 
 from auricle.errors import BadRequest, TooLarge, TooSlow
+from auricle.schema import describe
+
+M = TypeVar("M", bound=BaseModel)
 
 IDLE_S = 30  # the longest pause, and the time allowed before the rate below applies
 MIN_BYTES_PER_S = 2000
 _IN_MEMORY_BYTES = 4 * 2**20  # larger uploads wait on disk
+_JSON_BYTES = 2**20
 
 
 class _Parser(MultiPartParser):
@@ -54,6 +59,17 @@ async def upload(request: Request, max_bytes: int) -> AsyncIterator[Upload]:
         await form.close()
 
 
+async def json_body(request: Request, model: type[M]) -> M:
+    """FastAPI would read a body of any size, and before the token is checked."""
+    data = b"".join([chunk async for chunk in _chunks(request, _JSON_BYTES)])
+    try:
+        return model.model_validate_json(data)
+    except ValidationError as error:
+        raise BadRequest(
+            f"The body is not valid ({describe(error.errors())}). See /docs."
+        ) from error
+
+
 async def _chunks(request: Request, max_bytes: int) -> AsyncGenerator[bytes, None]:
     too_large = TooLarge(f"The upload is over the limit of {max_bytes // 2**20} MB. Send less.")
     if int(request.headers.get("content-length", 0)) > max_bytes:
@@ -84,4 +100,9 @@ def openapi_body(**fields: dict[str, Any]) -> dict[str, Any]:
         "multipart/form-data": {"schema": form},
         "application/octet-stream": {"schema": binary},
     }
+    return {"requestBody": {"required": True, "content": content}}
+
+
+def openapi_json(model: type[BaseModel]) -> dict[str, Any]:
+    content = {"application/json": {"schema": model.model_json_schema()}}
     return {"requestBody": {"required": True, "content": content}}
