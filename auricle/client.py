@@ -67,7 +67,6 @@ class Client:
     ) -> Classification:
         query = _given(task=task, top_k=top_k, version=version, channel=channel)
         with opened(audio) as file:
-            file.seek(0)
             reply = self._send("POST", "/classify", params=query, content=file)
         return Classification.model_validate_json(reply)
 
@@ -111,7 +110,7 @@ class Client:
             raise Unavailable(
                 f"No answer from {server} ({error}). Is `auricle serve` running there?"
             ) from error
-        if response.is_success:
+        if response.is_success and "html" not in response.headers.get("content-type", ""):
             return response.content
         try:
             problem = ErrorReply.model_validate_json(response.content).error

@@ -9,6 +9,10 @@ Source = str | os.PathLike[str] | bytes | IO[bytes]
 
 
 def opened(source: Source) -> AbstractContextManager[IO[bytes]]:
+    """An open file is read from its start, and is left open."""
     if isinstance(source, str | os.PathLike):
         return open(source, "rb")
-    return nullcontext(io.BytesIO(source) if isinstance(source, bytes) else source)
+    if isinstance(source, bytes):
+        return io.BytesIO(source)
+    source.seek(0)
+    return nullcontext(source)

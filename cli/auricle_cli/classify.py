@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -12,8 +13,9 @@ import auricle
 from auricle import defaults
 from auricle.audio.files import is_audio, visible_files
 from auricle.errors import BadAudio, BadRequest, TooLarge
+from auricle.names import check_task_id
 from auricle_cli import flags
-from auricle_cli.console import say, say_json, warn
+from auricle_cli.console import plain, say, say_json, warn
 
 _AT_ONCE = 4  # so that reading and decoding overlap the backbone's passes
 
@@ -33,7 +35,8 @@ def classify(
     device: flags.Device = "auto",
     precision: flags.Precision = "auto",
 ) -> None:
-    """Print each file's label, score and status. A bad file is reported, and the exit status is 1."""
+    """Print each file's label, score and status. A bad file is reported, with exit status 1."""
+    check_task_id(task)
     paths = list(_files(audio))
     target = (
         auricle.Client(url)
@@ -43,22 +46,22 @@ def classify(
     failed = False
     threads = ThreadPoolExecutor(_AT_ONCE)
     try:
-        options = {"top_k": top_k, "version": version, "channel": channel}
-        jobs = deque((p, threads.submit(target.classify, p, task, **options)) for p in paths)
+        work = partial(target.classify, task=task, top_k=top_k, version=version, channel=channel)
+        jobs = deque((path, threads.submit(work, path)) for path in paths)
         while jobs:
             path, job = jobs.popleft()
             try:
                 reply = job.result()
             except (BadAudio, BadRequest, TooLarge, OSError) as error:
                 failed = True
-                warn(f"{path}: {getattr(error, 'strerror', None) or error}")
+                warn(f"{plain(path)}: {getattr(error, 'strerror', None) or error}")
                 continue
             if as_json:
                 say_json({"file": str(path), **reply.model_dump()})
                 continue
             say(path, reply.label or "-", f"{reply.score or 0:.3f}", reply.status)
             for warning in reply.warnings:
-                warn(f"{path}: {warning}")
+                warn(f"{plain(path)}: {warning}")
     finally:
         threads.shutdown(cancel_futures=True)
     raise Exit(failed)
@@ -74,5 +77,5 @@ def _files(paths: list[Path]) -> Iterator[Path]:
         if not audio:
             raise BadRequest(f"{path} holds no audio files. Name files to try them regardless.")
         if others := len(found) - len(audio):
-            warn(f"{path}: passing over {others} files that are not named as audio.")
+            warn(f"{plain(path)}: passing over {others} files that are not named as audio.")
         yield from audio
