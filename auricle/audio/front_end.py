@@ -24,7 +24,8 @@ class FrontEnd(Closed):
     frames: int = Field(ge=16, le=2048)
     hop: int = Field(ge=1, le=2**15)
     frame_length: int = Field(ge=16, le=2**15)
-    taper: Literal["hamming"] = "hamming"
+    taper: Literal["hamming", "hann"] = "hamming"
+    convention: Literal["centred", "kaldi"] = "centred"  # how frames and filters are laid out
     fft: int = Field(ge=16, le=2**15)
     mels: int = Field(default=128, ge=16, le=256)
     band_hz: tuple[float, float]
@@ -59,32 +60,62 @@ class FrontEnd(Closed):
         samples = samples - samples.mean()
         if self.level == "normalised":
             samples /= max(np.abs(samples).max(), np.float32(1e-20))
+        return self._kaldi(samples) if self.convention == "kaldi" else self._centred(samples)
+
+    def compress(self, power: Floats) -> Floats:
+        decibels: Floats = 10 * np.log10(power + self._floor)
+        return (decibels - np.float32(self.centre_db)) / np.float32(self.spread_db)
+
+    @property
+    def _floor(self) -> np.float32:
+        return np.float32(10 ** (self.floor_db / 10))
+
+    def _centred(self, samples: Floats) -> Floats:
         lead = self.frame_length // 2  # frame i is centred on sample i x hop
         padded = np.zeros(self.frames * self.hop + self.frame_length, np.float32)
         padded[lead : lead + len(samples)] = samples
-        frames = sliding_window_view(padded, self.frame_length)[:: self.hop][: self.frames]
+        return self._filter(self._frames(padded))
+
+    def _kaldi(self, samples: Floats) -> Floats:
+        """Kaldi's fbank, as Hugging Face's AST uses it. Frames past the audio have a power of 1."""
+        frames = self._frames(np.pad(samples, (0, max(self.frame_length - len(samples), 0))))
+        frames = frames - frames.mean(1, keepdims=True)
+        frames = frames - np.float32(0.97) * np.hstack([frames[:, :1], frames[:, :-1]])
+        power = np.ones((self.mels, self.frames), np.float32)
+        power[:, : len(frames)] = self._filter(frames)
+        return np.maximum(power - self._floor, 0)  # Kaldi clamps at the floor that `compress` adds
+
+    def _frames(self, samples: Floats) -> Floats:
+        return sliding_window_view(samples, self.frame_length)[:: self.hop][: self.frames]
+
+    def _filter(self, frames: Floats) -> Floats:
         taper, filters = _constants(self)
         spectrum = fft.rfft(frames * taper, self.fft)
         power: Floats = filters @ np.square(np.abs(spectrum)).T
         return power
 
-    def compress(self, power: Floats) -> Floats:
-        decibels: Floats = 10 * np.log10(power + np.float32(10 ** (self.floor_db / 10)))
-        return (decibels - np.float32(self.centre_db)) / np.float32(self.spread_db)
-
 
 @lru_cache(maxsize=64)
 def _constants(front_end: FrontEnd) -> tuple[Floats, sparse.csr_array]:
-    """The periodic taper at unit energy, and triangular mel filters at unit area."""
-    taper = np.hamming(front_end.frame_length + 1)[:-1]
+    """The taper, and the triangular mel filters."""
+    shape = np.hamming if front_end.taper == "hamming" else np.hanning
     corner = front_end.mel_corner_hz
-    low, high = np.log1p(np.array(front_end.band_hz) / corner)
-    edges = corner * np.expm1(np.linspace(low, high, front_end.mels + 2))
+    edges = np.linspace(*np.log1p(np.array(front_end.band_hz) / corner), front_end.mels + 2)
     bins = fft.rfftfreq(front_end.fft, 1 / front_end.sample_rate)
-    filters = np.stack(
-        [np.interp(bins, edges[i : i + 3], [0, 1, 0]) for i in range(front_end.mels)]
-    )
-    filters /= np.maximum(filters.sum(1, keepdims=True), 1e-12)
+
+    def triangles(at: np.ndarray, corners: np.ndarray) -> np.ndarray:
+        return np.stack(
+            [np.interp(at, three, [0, 1, 0]) for three in sliding_window_view(corners, 3)]
+        )
+
+    if front_end.convention == "kaldi":  # a symmetric taper, and filters that are straight in mels
+        taper, filters = shape(front_end.frame_length), triangles(np.log1p(bins / corner), edges)
+    else:  # a periodic taper of unit energy, and filters of unit area that are straight in hertz
+        taper, filters = (
+            shape(front_end.frame_length + 1)[:-1],
+            triangles(bins, corner * np.expm1(edges)),
+        )
+        taper /= np.linalg.norm(taper)
+        filters /= np.maximum(filters.sum(1, keepdims=True), 1e-12)
     # A sparse product is faster here, and wakes no BLAS threads to compete with the backbone's.
-    unit_taper = (taper / np.linalg.norm(taper)).astype(np.float32)
-    return unit_taper, sparse.csr_array(filters, dtype=np.float32)
+    return taper.astype(np.float32), sparse.csr_array(filters, dtype=np.float32)

@@ -66,22 +66,13 @@ class CpuRunner:
         }
         if not scales_file(self._checkpoint).exists():
             obstacles["int8"] = f"there are no int8 scales for {self._checkpoint.name!r}"
-        elif not self._int8_is_exact():
+        elif not int8_is_exact():
             obstacles["int8"] = "this CPU has no VNNI, so int8 sums overflow"
         if wanted == "auto":
             return next(name for name, obstacle in obstacles.items() if obstacle is None)
         if obstacles[wanted]:
             raise BadSetting(f"Cannot run in {wanted}: {obstacles[wanted]}. Use --precision auto.")
         return wanted
-
-    def _int8_is_exact(self) -> bool:
-        """Older CPUs sum pairs of int8 products in 16 bits. Try the largest product and see."""
-        x = ops.parameter([16, 64], np.float32)
-        low, high, step = np.float32(0), np.float32(1), np.float32(1 / 127)
-        weight = ops.multiply(ops.convert(np.full((64, 64), 127, np.int8), np.float32), step)
-        product = ops.matmul(ops.fake_quantize(x, low, high, low, high, 256), weight, False, True)
-        compiled = self._core.compile_model(ov.Model([product], [x]), "CPU")
-        return np.allclose(compiled(np.ones((16, 64), np.float32))[0], 64, rtol=0.02)
 
     def _compile_cast(self) -> ov.CompiledModel:
         x = ops.parameter([-1], np.float16)
@@ -119,3 +110,13 @@ class CpuRunner:
             request.infer()
             requests.put(request)
         return requests
+
+
+def int8_is_exact() -> bool:
+    """Older CPUs sum pairs of int8 products in 16 bits. Try the largest product and see."""
+    x = ops.parameter([16, 64], np.float32)
+    low, high, step = np.float32(0), np.float32(1), np.float32(1 / 127)
+    weight = ops.multiply(ops.convert(np.full((64, 64), 127, np.int8), np.float32), step)
+    product = ops.matmul(ops.fake_quantize(x, low, high, low, high, 256), weight, False, True)
+    compiled = ov.compile_model(ov.Model([product], [x]), "CPU")
+    return np.allclose(compiled(np.ones((16, 64), np.float32))[0], 64, rtol=0.02)

@@ -34,13 +34,14 @@ Adapter = Sequence[ConvAdapter]  # two for each block: beside attention, then be
 def conv_taps(grid: Grid, device: torch.device) -> Tensor:
     """For each token, the indices of its 3 x 3 neighbours, [9N]. Index N stands for zero padding.
 
-    The class token is off the grid, so it is its own only neighbour.
+    A class token is off the grid, so it is its own only neighbour.
     """
     outside = grid.tokens
     token = torch.arange(grid.tokens, device=device)
-    padded = F.pad(token[1:].reshape(grid), (1, 1, 1, 1), value=outside)
+    padded = F.pad(token[grid.class_tokens :].reshape(grid.shape), (1, 1, 1, 1), value=outside)
     shifts = [padded[f : f + grid.rows, t : t + grid.columns] for f in range(3) for t in range(3)]
-    return torch.cat([F.pad(token[:1], (4, 4), value=outside), torch.stack(shifts, -1).flatten()])
+    alone = F.pad(token[: grid.class_tokens, None], (4, 4), value=outside)
+    return torch.cat([alone.flatten(), torch.stack(shifts, -1).flatten()])
 
 
 def unstack(stacked: Sequence[Tensor]) -> Adapter:

@@ -28,25 +28,34 @@ def attention_for(attention: Attention, grid: Grid, device: torch.device) -> Att
 
 def fta_mask(grid: Grid, device: torch.device) -> Tensor:
     """[N, N], true where a query attends to a key."""
-    patch = torch.arange(grid.tokens - 1, device=device)
+    patch = torch.arange(grid.rows * grid.columns, device=device)
     row, column = patch // grid.columns, patch % grid.columns
-    return F.pad((row[:, None] == row) | (column[:, None] == column), (1, 0, 1, 0), value=True)
+    shared = (row[:, None] == row) | (column[:, None] == column)
+    return F.pad(shared, (grid.class_tokens, 0, grid.class_tokens, 0), value=True)
 
 
 def factorized_attention(q: Tensor, k: Tensor, v: Tensor, grid: Grid) -> Tensor:
     """FTA with no N x N matrix: one softmax over a patch's row, its column and the class token."""
-    from_class = F.scaled_dot_product_attention(q[:, :, :1], k, v)
+    c = grid.class_tokens
+    from_class = F.scaled_dot_product_attention(q[:, :, :c], k, v)
 
-    k_class, v_class = k[:, :, None, :1], v[:, :, None, :1]
-    q, k, v = (t[:, :, 1:].unflatten(2, grid) for t in (q, k, v))  # [B, H, M, T, d]
-    q_t, k_t, v_t = (t.transpose(2, 3) for t in (q, k, v))  # [B, H, T, M, d]
+    k_class, v_class = k[:, :, None, :c], v[:, :, None, :c]
+    q, k, v = (t[:, :, c:].unflatten(2, grid.shape) for t in (q, k, v))  # [B, H, M, T, d]
     itself = torch.eye(grid.rows, dtype=q.dtype, device=q.device) * -1e9  # counted in its row
-    logits = [
-        q @ k.transpose(-1, -2),
-        (q_t @ k_t.transpose(-1, -2) + itself).transpose(2, 3),
-        q @ k_class.transpose(-1, -2),
-    ]
-    weights = (torch.cat(logits, -1) * q.shape[-1] ** -0.5).softmax(-1)  # [B, H, M, T, T + M + 1]
-    row, column, to_class = weights.split([grid.columns, grid.rows, 1], -1)
-    patches = row @ v + (column.transpose(2, 3) @ v_t).transpose(2, 3) + to_class * v_class
+    in_column = _turn(_dot(_turn(q), _turn(k)) + itself)
+    logits = torch.cat([_dot(q, k), in_column, _dot(q, k_class)], -1)  # [B, H, M, T, T + M + c]
+    weights = (logits * q.shape[-1] ** -0.5).softmax(-1)
+    row, column, *to_class = weights.split([grid.columns, grid.rows, *[1] * c], -1)
+    patches = row @ v + _turn(_turn(column) @ _turn(v))
+    for weight, value in zip(to_class, v_class.split(1, 3), strict=True):
+        patches = patches + weight * value
     return torch.cat([from_class, patches.flatten(2, 3)], 2)
+
+
+def _dot(q: Tensor, k: Tensor) -> Tensor:
+    return q @ k.transpose(-1, -2)
+
+
+def _turn(patches: Tensor) -> Tensor:
+    """Rows become columns."""
+    return patches.transpose(2, 3)

@@ -1,8 +1,7 @@
-"""The frozen Audio Spectrogram Transformer: a timm ViT that reads spectrograms (equation 1)."""
+"""The frozen Audio Spectrogram Transformer: a ViT that reads spectrograms (equation 1)."""
 
 from pathlib import Path
 
-import timm
 import torch
 import torch.nn.functional as F
 from timm.models import vision_transformer as vit
@@ -10,6 +9,7 @@ from torch import Tensor, nn
 
 from auricle.model.adapter import Adapter, conv_taps
 from auricle.model.attention import Attend, attention_for
+from auricle.model.pretrained import Pretrained, read_pretrained
 from auricle.model.profile import Grid, Pooling, Profile
 
 
@@ -34,42 +34,38 @@ class Block(nn.Module):
 
 
 class Backbone(nn.Module):
-    kernel: Tensor
-    bias: Tensor
-    class_token: Tensor
-    positions: Tensor
-
-    def __init__(self, model: vit.VisionTransformer) -> None:
+    def __init__(self, pretrained: Pretrained) -> None:
         super().__init__()
-        model.requires_grad_(False)
-        assert model.pos_embed is not None and model.cls_token is not None
-        self.width = model.embed_dim
-        self.register_buffer("kernel", model.patch_embed.proj.weight.sum(1, keepdim=True))
-        self.register_buffer("bias", model.patch_embed.proj.bias.data)
-        self.register_buffer("class_token", model.cls_token + model.pos_embed[:, :1])
-        image_grid = model.patch_embed.grid_size
-        self.register_buffer(
-            "positions", model.pos_embed[:, 1:].transpose(-1, -2).unflatten(2, image_grid)
-        )
-        self.blocks = nn.ModuleList(Block(block) for block in model.blocks)
-        self.eval()
+        self.width = len(pretrained.bias)
+        self.kernel = nn.Buffer(pretrained.kernel)
+        self.bias = nn.Buffer(pretrained.bias)
+        self.class_tokens = nn.Buffer(pretrained.class_tokens)
+        self.positions = nn.Buffer(pretrained.positions)
+        self.frames_per_position = pretrained.frames_per_position
+        self.blocks = nn.ModuleList(map(Block, pretrained.blocks))
+        self.requires_grad_(False).eval()
 
     @classmethod
     def load(cls, folder: Path) -> "Backbone":
-        """Read a ViT that timm saved: config.json and model.safetensors."""
-        return cls(timm.create_model(f"local-dir:{folder}", pretrained=True, num_classes=0))
+        return cls(read_pretrained(folder))
 
     def embed(self, spectrograms: Tensor, stride: tuple[int, int], grid: Grid) -> Tensor:
         """[B, mels, frames] -> tokens [B, N, width]."""
+        positions = self.positions
+        if self.frames_per_position:  # an audio model's positions are times: cut, do not squeeze
+            positions = positions[
+                ..., : (grid.columns - 1) * stride[1] // self.frames_per_position + 1
+            ]
         patches = F.conv2d(spectrograms[:, None], self.kernel, self.bias, stride)
-        patches = patches + F.interpolate(self.positions, grid, mode="bilinear")
-        return torch.cat(
-            [self.class_token.expand(len(patches), -1, -1), patches.flatten(2).transpose(-1, -2)], 1
-        )
+        patches = patches + F.interpolate(positions, grid.shape, mode="bilinear")
+        class_tokens = self.class_tokens.expand(len(patches), -1, -1)
+        return torch.cat([class_tokens, patches.flatten(2).transpose(1, 2)], 1)
 
     def forward(self, spectrograms: Tensor, profile: Profile, adapter: Adapter) -> Tensor:
         """[B, mels, frames] -> pooled features [B, F]."""
-        grid = profile.grid(*spectrograms.shape[1:])
+        grid = profile.grid(
+            spectrograms.shape[1], spectrograms.shape[2], self.class_tokens.shape[1]
+        )
         attend = attention_for(profile.attention, grid, spectrograms.device)
         taps = conv_taps(grid, spectrograms.device)
         z = self.embed(spectrograms, profile.stride, grid)
@@ -83,7 +79,13 @@ class Backbone(nn.Module):
 
 def pool(z: Tensor, pooling: Pooling, grid: Grid) -> Tensor:
     z = F.layer_norm(z.float(), z.shape[-1:], eps=1e-6)  # the head supplies the scale and shift
-    if pooling == "class":
-        return z[:, 0]
-    rows = z[:, 1:].unflatten(1, grid).mean(2)  # [B, M, width]
-    return rows.flatten(1) if pooling == "rows" else rows.mean(1)
+    patch = torch.arange(grid.tokens, device=z.device)[None] - grid.class_tokens
+    row = torch.arange(grid.rows, device=z.device)[:, None]
+    members = {
+        "class": patch < 0,
+        "mean": patch >= 0,
+        "rows": (patch >= row * grid.columns) & (patch < (row + 1) * grid.columns),
+    }[pooling].float()
+    # A product and not a mean: OpenVINO runs whatever follows the last product in float32, and
+    # that would be the whole residual stream.
+    return (members @ z / members.sum(1, keepdim=True)).flatten(1)

@@ -1,24 +1,31 @@
 """How a task runs the backbone. Free of torch, so that a manifest can be read without it."""
 
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Literal
 
 PATCH = 16  # mel bins and frames on each side of a patch
+AST_TYPE = "audio-spectrogram-transformer"  # in the config of a Hugging Face checkpoint
 BOTTLENECK = 64  # d' in equation 2
 
 Attention = Literal["fta", "global"]
 Pooling = Literal["class", "mean", "rows"]
 
 
-class Grid(NamedTuple):
-    """The patches of one spectrogram: M rows in frequency, T columns in time."""
+@dataclass(frozen=True)
+class Grid:
+    """The tokens of one spectrogram: class tokens, then M rows in frequency of T patches in time."""
 
     rows: int
     columns: int
+    class_tokens: int = 1  # a Hugging Face AST has two
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.rows, self.columns
 
     @property
     def tokens(self) -> int:
-        return self.rows * self.columns + 1
+        return self.rows * self.columns + self.class_tokens
 
 
 @dataclass(frozen=True)
@@ -39,8 +46,9 @@ class Profile:
     def depth(self) -> int:
         return self.pooled_blocks[-1]
 
-    def grid(self, mels: int, frames: int) -> Grid:
-        return Grid((mels - PATCH) // self.stride[0] + 1, (frames - PATCH) // self.stride[1] + 1)
+    def grid(self, mels: int, frames: int, class_tokens: int = 1) -> Grid:
+        rows, columns = (mels - PATCH) // self.stride[0] + 1, (frames - PATCH) // self.stride[1] + 1
+        return Grid(rows, columns, class_tokens)
 
     def features(self, grid: Grid, width: int) -> int:
         """The length of the pooled vector."""

@@ -39,7 +39,7 @@ def test_no_filter_is_empty_and_the_last_sample_is_heard(rate, window_s):
     front_end = fast_front_end(rate, window_s)
     click = np.zeros(front_end.window, np.float32)
     click[-1] = 1
-    assert front_end.mel_power(click)[:, -20:].max(1).min() > 1e-7
+    assert front_end.mel_power(click).max(1).min() > 1e-5
 
 
 def test_frames_that_would_drop_audio_are_refused():

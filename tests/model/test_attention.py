@@ -9,13 +9,15 @@ CPU = torch.device("cpu")
 
 
 def mask_by_definition(grid):
-    cells = [None] + [(f, t) for f in range(grid.rows) for t in range(grid.columns)]
+    cells = [None] * grid.class_tokens + [
+        (f, t) for f in range(grid.rows) for t in range(grid.columns)
+    ]
     return torch.tensor(
         [[not a or not b or a[0] == b[0] or a[1] == b[1] for b in cells] for a in cells]
     )
 
 
-@pytest.mark.parametrize("grid", [Grid(12, 9), Grid(3, 20), Grid(1, 4), Grid(5, 1)])
+@pytest.mark.parametrize("grid", [Grid(12, 9), Grid(3, 20), Grid(1, 4), Grid(5, 1), Grid(3, 4, 2)])
 def test_factorized_attention_equals_a_dense_mask_in_output_and_gradient(grid):
     torch.manual_seed(0)
     qkv = torch.randn(3, 2, 3, grid.tokens, 8, dtype=torch.float64, requires_grad=True)

@@ -43,7 +43,7 @@ def test_the_adapter_is_a_convolution_on_the_grid():
         image = F.conv2d(image, kernel, adapter.conv_bias[0], padding=1)
         return F.gelu(image.flatten(2).mT) @ adapter.up + adapter.up_bias
 
-    expected = torch.cat([by_conv2d(z[:, :1], (1, 1)), by_conv2d(z[:, 1:], grid)], 1)
+    expected = torch.cat([by_conv2d(z[:, :1], (1, 1)), by_conv2d(z[:, 1:], grid.shape)], 1)
     torch.testing.assert_close(adapter(z, conv_taps(grid, z.device)), expected)
 
 

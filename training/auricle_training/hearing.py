@@ -1,12 +1,15 @@
 """Chooses a task's front end from its clips: the window, the band and the range of levels."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
 from auricle.audio.front_end import MAX_SAMPLE_RATE, FrontEnd
 from auricle.audio.windows import TAIL, windows
+from auricle.checkpoint import Checkpoint
+from auricle.errors import BadRequest
 from auricle_training.cuts import cuts
 from auricle_training.options import Options
 from auricle_training.ridge import leave_one_out
@@ -16,21 +19,28 @@ RATE = 16_000
 # Every window of the fast profile is cut into the same number of frames, so they share one graph.
 FAST_FRAMES = 256
 FAST_WINDOWS_S = (0.1, 0.25, 0.5, 0.75, 1, 1.5, 2, 3, 4, 5, 7.5, 10)
-PAPER_WINDOWS_S = (1, 2, 3, 5, 10)  # each of these is a graph
+FIXED_HOP_WINDOWS_S = (1, 2, 3, 5, 10)  # each of these is a graph
 _LONG_WINDOW_S = 5
 _BAND_CLIPS = 300
 
 
-def choose_front_end(clips: Sequence[Surveyed], options: Options) -> FrontEnd:
+def choose_front_end(
+    clips: Sequence[Surveyed], options: Options, checkpoint: Checkpoint
+) -> FrontEnd:
     """`clips` must leave out the test set."""
     paper = options.profile == "paper"
-    choices = PAPER_WINDOWS_S if paper else FAST_WINDOWS_S
-    if options.window_s and not paper:
+    fixed_hop = paper or checkpoint.preprocessor is not None
+    choices = FIXED_HOP_WINDOWS_S if fixed_hop else FAST_WINDOWS_S
+    if options.window_s and not fixed_hop:
         window_s = options.window_s
     else:
         events = [clip for clip in clips if not clip.background] or clips
         typical_s = options.window_s or np.percentile([clip.duration_s for clip in events], 90)
         window_s = next((s for s in choices if typical_s <= s * (1 + TAIL)), _LONG_WINDOW_S)
+    if checkpoint.preprocessor is not None:
+        if options.sample_rate:
+            raise BadRequest("This backbone has its own front end. Leave out --sample-rate.")
+        return ast_front_end(checkpoint.preprocessor, window_s, keep_level=options.keep_level)
     if paper:
         front_end = paper_front_end(options.sample_rate or RATE, window_s)
     else:
@@ -57,6 +67,33 @@ def paper_front_end(rate: int, window_s: float) -> FrontEnd:
     """25 ms frames, 10 ms apart."""
     frames = round(100 * window_s) + 1
     return _front_end(rate, round(rate * window_s), frames, math.ceil(rate / 100), rate // 40)
+
+
+def ast_front_end(
+    preprocessor: Mapping[str, Any], window_s: float, *, keep_level: bool
+) -> FrontEnd:
+    """What transformers' ASTFeatureExtractor does with this config."""
+    rate, decibels = preprocessor["sampling_rate"], 10 / math.log(10)  # for each natural log
+    mean, spread = (
+        (preprocessor["mean"], 2 * preprocessor["std"]) if preprocessor["do_normalize"] else (0, 1)
+    )
+    window, hop, frame_length = round(rate * window_s), rate // 100, rate // 40
+    return FrontEnd(
+        sample_rate=rate,
+        window=window,
+        frames=math.ceil(window / hop),
+        hop=hop,
+        frame_length=frame_length,
+        taper="hann",
+        convention="kaldi",
+        fft=2 ** math.ceil(math.log2(frame_length)),
+        mels=preprocessor["num_mel_bins"],
+        band_hz=(20, rate / 2),
+        level="kept" if keep_level else "normalised",
+        floor_db=decibels * math.log(np.finfo(np.float32).eps),
+        centre_db=decibels * mean,
+        spread_db=decibels * spread,
+    )
 
 
 def _front_end(rate: int, window: int, frames: int, hop: int, frame_length: int) -> FrontEnd:

@@ -66,7 +66,10 @@ def make_plan(data: DataSet, options: Options, scratch: Path, progress: Progress
     if earlier:
         front_end, profile = earlier.manifest.front_end, earlier.manifest.profile
     else:
-        front_end, profile = choose_front_end(seen, options), PROFILES[options.profile or "fast"]
+        front_end, profile = (
+            choose_front_end(seen, options, checkpoint),
+            PROFILES[options.profile or "fast"],
+        )
     profile = dataclasses.replace(profile, attention=options.attention or profile.attention)
     if profile.depth > checkpoint.depth:
         raise BadRequest(f"The profile needs {profile.depth} blocks, and the backbone has fewer.")

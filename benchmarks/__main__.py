@@ -1,0 +1,46 @@
+"""Runs the benchmarks, prints their tables and writes them as JSON. Keep the machine quiet."""
+
+import argparse
+import json
+import os
+import platform
+import tempfile
+from pathlib import Path
+
+from benchmarks import accuracy, latency, model, scale, training
+from benchmarks.harness import RESULTS, Bench
+
+SPEED = [latency.requests, latency.forms, latency.command, model.model, model.attention]
+SPEED += [scale.load, scale.start, scale.long, training.training]
+NEED_DATA = [accuracy.accuracy, training.probes]
+ALL = {section.__name__: section for section in SPEED + NEED_DATA}
+
+
+def show(rows: list[dict]) -> None:
+    columns = list({name: None for row in rows for name in row})
+    print(f"| {' | '.join(columns)} |\n|{' --- |' * len(columns)}")
+    for row in rows:
+        cells = (row.get(name) for name in columns)
+        texts = (f"{x:.4g}" if isinstance(x, float) else "" if x is None else str(x) for x in cells)
+        print(f"| {' | '.join(texts)} |", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
+    parser.add_argument("sections", nargs="*", help=f"any of {', '.join(ALL)}; default: all")
+    parser.add_argument("--data", type=Path, help="real audio: see docs/performance.md")
+    arguments = parser.parse_args()
+    possible = [section.__name__ for section in SPEED + (NEED_DATA if arguments.data else [])]
+    if wrong := set(arguments.sections) - set(possible):
+        parser.error(f"{', '.join(wrong)}: no such section, or it needs --data")
+    results = {"machine": {"platform": platform.platform(), "cores": os.cpu_count()}}
+    RESULTS.mkdir(exist_ok=True)
+    for name in arguments.sections or possible:
+        print(f"\n## {name}\n\n{ALL[name].__doc__}\n", flush=True)
+        with tempfile.TemporaryDirectory() as scratch:
+            results[name] = list(ALL[name](Bench(Path(scratch), arguments.data)))
+        show(results[name])
+        (RESULTS / "latest.json").write_text(json.dumps(results, indent=1))
+
+
+main()

@@ -1,0 +1,90 @@
+"""One request at a time, in turns with the peer."""
+
+import subprocess
+from collections.abc import Iterator
+from functools import partial
+from statistics import median
+
+from auricle import Client, Local
+from benchmarks.harness import (
+    RESULTS,
+    Bench,
+    Connection,
+    encode,
+    in_turns,
+    over,
+    shipped,
+    spread,
+    timed,
+)
+from benchmarks.peer import peer
+from tests.makers import wav
+from tests.servers import COMMAND, TOKEN, Server
+
+
+def requests(bench: Bench) -> Iterator[dict]:
+    """A whole HTTP request with a 16 kHz WAV, against the peer's model call alone."""
+    with Server(bench.scratch / "requests") as server:
+        for seconds, fast in (1, "keywords"), (5, "esc50"), (10, "esc50"):
+            paper = (
+                Client(server.url, token=TOKEN).publish(bench.paper_task(seconds).to_bytes()).task
+            )
+            clips = [wav(sound) for sound in bench.sounds(seconds)]
+            post = Connection(server).classify
+            calls = {task: over(partial(post, task=task), clips) for task in (fast, paper)}
+            times = in_turns(calls | {"peer": peer(RESULTS / "peers", 100 * seconds + 1)}, 20)
+            for task, profile in (fast, "fast"), (paper, "paper"):
+                trained = task == fast
+                yield {
+                    "clip s": seconds,
+                    "profile": profile,
+                    "task": task if trained else "untrained",
+                    **spread(times[task]),
+                    "peer ms": median(times["peer"]),
+                    "x faster": median(times["peer"]) / median(times[task]),
+                    "accuracy": shipped(task).manifest.evidence.metrics["accuracy"]
+                    if trained
+                    else None,
+                }
+
+
+def forms(bench: Bench) -> Iterator[dict]:
+    """The same 5 s clips to `esc50`, in other file forms and through other interfaces."""
+    sounds = bench.sounds(5)
+    files = {
+        "WAV 16 kHz": [wav(sound) for sound in sounds],
+        "WAV 44.1 kHz": [encode(sound, "wav", "pcm_s16le", 44_100) for sound in sounds],
+        "FLAC 44.1 kHz": [encode(sound, "flac", "flac", 44_100) for sound in sounds],
+        "MP3 44.1 kHz": [encode(sound, "mp3", "libmp3lame", 44_100, 128_000) for sound in sounds],
+        "Opus 48 kHz": [encode(sound, "ogg", "libopus", 48_000, 32_000) for sound in sounds],
+    }
+    with Server(store := bench.scratch / "forms") as server:
+        post, clips = partial(Connection(server).classify, task="esc50"), files["WAV 16 kHz"]
+        calls = {f"HTTP, {form}": over(post, audio) for form, audio in files.items()}
+        calls["Client, WAV 16 kHz"] = over(
+            partial(Client(server.url).classify, task="esc50"), clips
+        )
+        calls["Local, WAV 16 kHz"] = over(partial(Local(store).classify, task="esc50"), clips)
+        times = in_turns(calls | {"peer": peer(RESULTS / "peers", 501)})
+        theirs = median(times.pop("peer"))
+        for name, ours in times.items():
+            yield {"interface": name, **spread(ours), "x faster": theirs / median(ours)}
+
+
+def command(bench: Bench) -> Iterator[dict]:
+    """`auricle classify` from its start to its exit, on 5 s WAVs."""
+    clips = [wav(sound) for sound in bench.sounds(5)]
+    with Server(store := bench.scratch / "command") as server:
+        for count in 1, 200:
+            (folder := bench.scratch / f"clips-{count}").mkdir()
+            for i in range(count):
+                (folder / f"{i}.wav").write_bytes(clips[i % len(clips)])
+            for flag, value in ("--url", server.url), ("--store", store):
+                line = [COMMAND, "classify", folder, "--task", "esc50", flag, value]
+                run = partial(subprocess.run, line, check=True, capture_output=True)
+                where = "server" if flag == "--url" else "in process"
+                yield {
+                    "files": count,
+                    "run": where,
+                    "s": median(timed(run) for _ in range(3)) / 1000,
+                }

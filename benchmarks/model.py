@@ -1,0 +1,79 @@
+"""The model call alone, and one step of attention."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from statistics import median
+
+import torch
+import torch.nn.functional as F
+
+from auricle.engine.engine import Engine
+from auricle.engine.openvino import ov
+from auricle.engine.runner import Row
+from auricle.model.attention import Attend, factorized_attention, fta_mask
+from auricle.model.profile import Grid
+from benchmarks.harness import RESULTS, Bench, in_turns, shipped
+from benchmarks.peer import peer
+
+
+def model(bench: Bench) -> Iterator[dict]:
+    """Our model call, adapter included, against the peer's at the same stride and depth."""
+    engine = Engine(bench.checkpoint, "cpu")
+    cases = [
+        ("fast", 5, shipped("esc50"), (256, 16, 6)),
+        ("paper", 5, bench.paper_task(5), (501, 10, 12)),
+        ("paper", 10, bench.paper_task(10), (1001, 10, 12)),
+    ]
+    for profile, seconds, file, shape in cases:
+        spectrogram = file.manifest.front_end.spectrogram(bench.sounds(seconds, 1)[0])
+        row = Row(spectrogram, engine.load(file).weights)
+        call = partial(engine.runner.run, file.manifest.graph, [row])
+        times = in_turns({"ours": call, "peer": peer(RESULTS / "peers", *shape)}, 20)
+        ours, theirs = median(times["ours"]), median(times["peer"])
+        yield {
+            "profile": profile,
+            "clip s": seconds,
+            "ms": ours,
+            "peer ms": theirs,
+            "x faster": theirs / ours,
+        }
+
+
+def attention(_: Bench) -> Iterator[dict]:
+    """One step with 12 heads of 64, compiled by OpenVINO in the CPU's best float type."""
+    for grid in Grid(8, 16), Grid(12, 9), Grid(12, 19), Grid(12, 29), Grid(12, 49), Grid(12, 100):
+        mask = fta_mask(grid, torch.device("cpu"))
+        steps = {
+            "global ms": F.scaled_dot_product_attention,
+            "masked FTA ms": partial(F.scaled_dot_product_attention, attn_mask=mask),
+            "factorized ms": partial(factorized_attention, grid=grid),
+        }
+        times = in_turns({name: _compile(step, grid) for name, step in steps.items()}, 5, 100)
+        ms = {name: median(each) for name, each in times.items()}
+        yield {
+            "grid": "{} x {}".format(*grid.shape),
+            **ms,
+            "x global": ms["global ms"] / ms["factorized ms"],
+        }
+
+
+def _compile(attend: Attend, grid: Grid) -> Callable[[], object]:
+    class Step(torch.nn.Module):
+        def forward(self, q, k, v):
+            return attend(q, k, v)
+
+    inputs = tuple(torch.randn(1, 12, grid.tokens, 64) for _ in range(3))
+    graph = ov.convert_model(
+        torch.export.export(Step(), inputs), input=[list(x.shape) for x in inputs]
+    )
+    # As inside the backbone, where nothing is converted to or from float32 around the step.
+    kind = ov.Core().get_property("CPU", "INFERENCE_PRECISION_HINT")
+    steps = ov.preprocess.PrePostProcessor(graph)
+    for port in *map(steps.input, range(3)), steps.output():
+        port.tensor().set_element_type(kind)
+    request = ov.compile_model(steps.build(), "CPU").create_infer_request()
+    for tensor, values in zip(request.input_tensors, inputs, strict=True):
+        tensor.data.view("uint8")[:] = (values.bfloat16() if kind == ov.Type.bf16 else values).view(
+            torch.uint8
+        )
+    return partial(request.infer, share_outputs=True)

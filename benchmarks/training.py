@@ -1,0 +1,64 @@
+"""How long training takes, and how good the methods that take seconds are."""
+
+import subprocess
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from auricle.store.task_file import TaskFile
+from auricle_training.data.layouts import read_data
+from benchmarks.harness import Bench
+from tests.makers import noise, tone, wav
+from tests.servers import COMMAND
+
+
+def training(bench: Bench) -> Iterator[dict]:
+    """`auricle train` from its start to its exit, on 250 synthetic 5 s clips in five classes."""
+    for i in range(250):
+        path = bench.scratch / "clips" / str(i % 5) / f"{i}.wav"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(wav(tone(300 * (1 + i % 5), 5, seed=i) + noise(5, seed=i)))
+    for flags in ["--method", "linear"], ["--epochs", "1"], ["--epochs", "3"]:
+        yield {"flags": " ".join(flags), "s": _train(bench, bench.scratch / "clips", *flags)["s"]}
+
+
+def probes(bench: Bench) -> Iterator[dict]:
+    """`--method linear` on each ESC-50 fold, and `--method anomaly` on each ESC-10 class."""
+    assert bench.data
+    runs = [
+        _train(bench, bench.data / "esc50", "--method", "linear", "--test-fold", str(f))
+        for f in range(1, 6)
+    ]
+    yield from (
+        {"run": f"linear, fold {f}", "accuracy": r["accuracy"], "s": r["s"]}
+        for f, r in enumerate(runs, 1)
+    )
+    yield {"run": "linear, mean", "accuracy": np.mean([run["accuracy"] for run in runs])}
+
+    # Normal: one class's clips in folds 1 to 4. Tested: all ten classes in fold 5.
+    ten = sorted(path.name for path in (bench.data / "esc10-originals").iterdir() if path.is_dir())
+    clips = [c for c in read_data(bench.data / "esc50").clips if c.labels[0] in ten]
+    areas = []
+    for normal in ten:
+        rows = [
+            f"{c.path},{'normal' if normal in c.labels else 'other'},{c.fold},{c.group}"
+            for c in clips
+            if c.fold == 5 or normal in c.labels
+        ]
+        (table := bench.scratch / "anomaly.csv").write_text(
+            "\n".join(["file,label,fold,group", *rows])
+        )
+        run = _train(bench, table, "--method", "anomaly", "--test-fold", "5")
+        areas.append(run["auc"])
+        yield {"run": f"anomaly, {normal}", "AUC": run["auc"], "s": run["s"]}
+    yield {"run": "anomaly, mean", "AUC": np.mean(areas)}
+
+
+def _train(bench: Bench, data: Path, *flags: str) -> dict[str, float]:
+    out, begun = bench.scratch / "task.safetensors", time.perf_counter()
+    line = [COMMAND, "train", data, "--task", "bench", "--out", out, *flags]
+    subprocess.run(line, check=True, capture_output=True)
+    seconds = time.perf_counter() - begun
+    return TaskFile.from_bytes(out.read_bytes()).manifest.evidence.metrics | {"s": seconds}

@@ -1,0 +1,62 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from auricle_training.data.clips import Clip
+from auricle_training.data.layouts import read_data
+from auricle_training.options import Options
+from auricle_training.plan import make_plan
+from auricle_training.split import split
+from tests.makers import noise, tone, wav
+
+
+def sides_of(clips, seed=0):
+    return split(clips, np.eye(len(clips), dtype=np.float32), None, seed, validate=True)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_speaker_or_a_recording_stays_on_one_side(seed):
+    speakers = [Clip(Path(f"s{i}.wav"), ("ab"[i % 2],), group=f"s{i // 6}") for i in range(120)]
+    cuts = [Clip(Path(f"r{i // 5}.wav"), ("c",), i, i + 1) for i in range(50)]
+    clips = speakers + cuts
+
+    sides = sides_of(clips, seed)
+
+    train, held = (
+        {clips[i].group or clips[i].path for i in at} for at in (sides.train, sides.validation)
+    )
+    assert not train & held
+    assert len(sides.train) + len(sides.validation) == len(clips)
+    assert sorted(clips[i].labels[0] for i in sides.validation) == list(
+        "a" * 12 + "b" * 12 + "c" * 10
+    )
+
+
+def test_training_clips_that_share_a_group_with_the_test_set_are_left_out():
+    clips = [
+        Clip(Path(f"{i}.wav"), ("a",), group=str(i % 10), split=None if i else "test")
+        for i in range(30)
+    ]
+    sides = sides_of(clips)
+
+    assert {0, 10, 20}.isdisjoint([*sides.train, *sides.validation])
+    assert "2 left out" in sides.description
+
+
+def test_a_quieter_copy_under_another_name_is_the_same_recording(
+    folder, checkpoint, said, tmp_path
+):
+    data = folder(
+        {"a": lambda seed: tone(300, hiss=0.2, seed=seed), "b": lambda seed: noise(seed=seed)}
+    )
+    (data / "a" / "copy.wav").write_bytes(wav(tone(300, hiss=0.2, seed=3) / 4))
+
+    plan = make_plan(read_data(data), Options("t", backbone=str(checkpoint.folder)), tmp_path, said)
+
+    group = {
+        f"{c.labels[0]}/{c.path.stem}": g
+        for c, g in zip(plan.clips, plan.sides.groups, strict=True)
+    }
+    assert group["a/copy"] == group["a/3"]
+    assert len(set(group.values())) == 24

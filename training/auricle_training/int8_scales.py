@@ -1,0 +1,88 @@
+"""Measures the int8 scales that ship for a backbone. For maintainers:
+
+    python -m auricle_training.int8_scales OUT TASK_FILE DATA [TASK_FILE DATA ...]
+
+New scales change every task's scores a little, so they get a new version in their file's name.
+"""
+
+import sys
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import torch
+from safetensors.torch import save_file
+from torch import Tensor, nn
+
+from auricle.audio.front_end import FrontEnd
+from auricle.checkpoint import Checkpoint
+from auricle.model.adapter import initial_adapter, unstack
+from auricle.model.backbone import Backbone
+from auricle.model.profile import PROFILES
+from auricle.store.task_file import TaskFile
+from auricle_training.cuts import cuts
+from auricle_training.data.clips import Clip
+from auricle_training.data.layouts import read_data
+from auricle_training.hearing import paper_front_end
+
+_CLIPS = 48  # of each data set
+_MARGIN = 1.1  # room for adapters that were not measured
+_NARROWEST = 0.5  # a quantile of a layer's ranges: a channel that slept here may wake for another
+
+
+def measure(backbone: Backbone, tasks: list[tuple[TaskFile, list[Clip]]]) -> dict[str, Tensor]:
+    """Runs each task's audio through its adapter, through none, and through the paper's profile."""
+    seen: defaultdict[str, list[Tensor]] = defaultdict(list)
+    for name, layer in backbone.named_modules():
+        if isinstance(layer, nn.Linear):
+            layer.register_forward_pre_hook(
+                lambda _, x, name=name: seen[name].append(_spread(x[0]))
+            )
+    none = unstack(initial_adapter(len(backbone.blocks), backbone.width))
+    for file, clips in tasks:
+        front_end, profile = file.manifest.front_end, file.manifest.profile
+        trained = unstack([torch.tensor(stack).float() for stack in file.adapter or ()])
+        for spectrogram in _spectrograms(clips, front_end):
+            backbone(spectrogram, profile, trained or none)
+            backbone(spectrogram, profile, none)
+        paper = paper_front_end(front_end.sample_rate, front_end.window_s)
+        for spectrogram in _spectrograms(clips[: _CLIPS // 3], paper):
+            backbone(spectrogram, PROFILES["paper"], none)
+    return {name: _scales(torch.stack(spreads)) for name, spreads in seen.items()}
+
+
+def _spread(x: Tensor) -> Tensor:
+    return torch.stack([x[0].amin(0), x[0].amax(0), x[0].mean(0)])
+
+
+def _scales(spreads: Tensor) -> Tensor:
+    low, high, mean = spreads[:, 0].amin(0), spreads[:, 1].amax(0), spreads[:, 2].mean(0)
+    span = (high - low).clamp_min((high - low).quantile(_NARROWEST)) * _MARGIN
+    if low.min() < -0.2:  # GELU's outputs have a floor, so they can only grow upward
+        low = (low + high - span) / 2
+    else:
+        low = low.min().expand_as(low)
+    return torch.stack([low, low + span, mean]).half()
+
+
+def _spectrograms(clips: list[Clip], front_end: FrontEnd) -> Iterator[Tensor]:
+    for cut in cuts(clips, front_end.sample_rate):
+        yield torch.from_numpy(front_end.spectrogram(cut.samples[: front_end.window]))[None]
+
+
+def main(out: str, *pairs: str) -> None:
+    tasks = []
+    for file, data in zip(pairs[::2], pairs[1::2], strict=True):
+        clips = read_data(Path(data)).clips
+        # Never what a task is reported on: the test split, or the last fold.
+        last = max((clip.fold for clip in clips if clip.fold is not None), default=-1)
+        usable = [clip for clip in clips if clip.split != "test" and clip.fold != last]
+        sample = [usable[i] for i in np.random.default_rng(0).permutation(len(usable))[:_CLIPS]]
+        tasks.append((TaskFile.from_bytes(Path(file).read_bytes()), sample))
+    checkpoint = Checkpoint.find(tasks[0][0].manifest.backbone.name)
+    save_file(measure(Backbone.load(checkpoint.folder), tasks), out)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
