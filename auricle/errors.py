@@ -1,4 +1,4 @@
-"""Every error that auricle raises on purpose. Each has a stable code, which the API also returns."""
+"""Every error that auricle raises on purpose. Each has a stable code, which the API returns."""
 
 
 class AuricleError(Exception):

@@ -19,7 +19,7 @@ _FAINT = 1e-4  # 40 dB under the loudest window
 @dataclass(frozen=True)
 class Scored:
     scores: Scores  # one for each label
-    distance: float  # from the nearest example of the training audio
+    distance: float  # from the training audio
     loudness: float
 
 
@@ -49,19 +49,27 @@ class Head:
         return Scored(np.exp(logits - np.logaddexp.reduce(logits)), distance, loudness)
 
     def logits(self, features: Floats) -> Floats:
-        product: Floats = np.einsum("lf,f->l", self._tensors["weight"], self._standard(features))
-        return product + self._tensors["bias"]
+        return (
+            np.einsum("lf,f->l", self._tensors["weight"], self._standard(features))
+            + self._tensors["bias"]
+        )
 
     def _standard(self, features: Floats) -> Floats:
         return (features - self._tensors["centre"]) * self._tensors["scale"]
 
     def _distance(self, features: Floats) -> float:
-        examples, z = self._tensors["examples"], self._standard(features)
-        if self._manifest.output == "anomaly":  # root mean square, in standard deviations
-            gaps = examples - z
-            return float(np.sqrt(np.einsum("kf,kf->k", gaps, gaps).min() / len(z)))
+        z = self._standard(features)
+        if self._manifest.output == "anomaly":
+            return mahalanobis(z, self._tensors["axes"])
+        examples = self._tensors["examples"]
         length = max(float(np.sqrt(np.einsum("f,f->", z, z))), 1e-12)
         return 1 - float(np.einsum("kf,f->k", examples, z).max()) / length  # examples are unit
+
+
+def mahalanobis(z: Floats, axes: Floats) -> float:
+    """The root mean square of standardised features, less what lies along the normal axes."""
+    along = np.einsum("kf,f->k", axes, z)
+    return float(np.sqrt(max(np.square(z).sum() - np.square(along).sum(), 0) / len(z)))
 
 
 def combine(manifest: Manifest, windows: Sequence[Scored]) -> Scored | None:

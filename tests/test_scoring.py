@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from scipy.spatial.distance import cdist
+from scipy.spatial.distance import cdist, mahalanobis
 from scipy.special import expit, softmax
 
 from auricle.scoring import Head, Scored, combine, status_of
@@ -72,10 +72,11 @@ def test_scores_follow_from_the_tensors_as_documented(checkpoint, output):
     features, centre, scale, *examples = random.normal(size=(7, len(task.tensors["head.scale"])))
     examples = examples / np.linalg.norm(examples, axis=1, keepdims=True)
     tensors = {"head.centre": centre, "head.scale": scale, "head.examples": examples}
+    tensors["head.axes"] = axes = 0.9 * np.linalg.qr(examples.T)[0].T
     tensors = task.tensors | tensors | {"head.bias": np.array([0.5, -1])}
     z = (features - centre) * scale
     if output == "anomaly":
-        distance = cdist([z], examples).min() / np.sqrt(len(z))
+        distance = mahalanobis(z, 0 * z, np.eye(len(z)) - axes.T @ axes) / np.sqrt(len(z))
         expected = softmax([0, np.log(distance / 0.7) / 2])
     else:
         distance = cdist([z], examples, "cosine").min()

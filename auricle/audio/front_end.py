@@ -91,8 +91,7 @@ class FrontEnd(Closed):
     def _filter(self, frames: Floats) -> Floats:
         taper, filters = _constants(self)
         spectrum = fft.rfft(frames * taper, self.fft)
-        power: Floats = filters @ np.square(np.abs(spectrum)).T
-        return power
+        return filters @ np.square(np.abs(spectrum)).T
 
 
 @lru_cache(maxsize=64)
@@ -100,7 +99,8 @@ def _constants(front_end: FrontEnd) -> tuple[Floats, sparse.csr_array]:
     """The taper, and the triangular mel filters."""
     shape = np.hamming if front_end.taper == "hamming" else np.hanning
     corner = front_end.mel_corner_hz
-    edges = np.linspace(*np.log1p(np.array(front_end.band_hz) / corner), front_end.mels + 2)
+    low, high = np.log1p(np.array(front_end.band_hz) / corner)
+    edges = np.linspace(low, high, front_end.mels + 2)
     bins = fft.rfftfreq(front_end.fft, 1 / front_end.sample_rate)
 
     def triangles(at: np.ndarray, corners: np.ndarray) -> np.ndarray:

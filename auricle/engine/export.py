@@ -26,8 +26,7 @@ class _Flat(nn.Module):
     def forward(self, spectrogram: Tensor, *weights: Tensor) -> Tensor:
         size = len(ConvAdapter._fields)
         adapter = [ConvAdapter(*weights[i : i + size]) for i in range(0, len(weights), size)]
-        features: Tensor = self.backbone(spectrogram, self.profile, adapter)
-        return features
+        return self.backbone(spectrogram, self.profile, adapter)
 
 
 def export(backbone: Backbone, graph: Graph) -> ov.Model:

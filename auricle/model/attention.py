@@ -1,6 +1,6 @@
 """Global attention and Frequency-Time factorized Attention (equation 3).
 
-Queries, keys and values are [B, heads, N, d], with the class token first and the patches row by row.
+Queries, keys and values are [B, heads, N, d], the class token first and then the patches by row.
 """
 
 from collections.abc import Callable

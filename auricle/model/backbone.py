@@ -51,7 +51,7 @@ class Backbone(nn.Module):
 
     def embed(self, spectrograms: Tensor, stride: tuple[int, int], grid: Grid) -> Tensor:
         """[B, mels, frames] -> tokens [B, N, width]."""
-        positions = self.positions
+        positions: Tensor = self.positions
         if self.frames_per_position:  # an audio model's positions are times: cut, do not squeeze
             positions = positions[
                 ..., : (grid.columns - 1) * stride[1] // self.frames_per_position + 1

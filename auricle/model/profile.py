@@ -13,7 +13,7 @@ Pooling = Literal["class", "mean", "rows"]
 
 @dataclass(frozen=True)
 class Grid:
-    """The tokens of one spectrogram: class tokens, then M rows in frequency of T patches in time."""
+    """A spectrogram's tokens: class tokens, then M rows in frequency of T patches in time."""
 
     rows: int
     columns: int

@@ -29,18 +29,20 @@ class Label(Closed):
     background: bool = False
 
 
-class SelfCheck(Closed):
+class _Open(BaseModel):
+    """Changes no score, so fields from later releases are kept as they are."""
+
+    model_config = ConfigDict(frozen=True, extra="allow", allow_inf_nan=False)
+
+
+class SelfCheck(_Open):
     """The scores that training got on a generated signal."""
 
     signal: str
     scores: list[float]
 
 
-class Evidence(BaseModel):
-    """Changes no score, so fields from later releases are kept as they are."""
-
-    model_config = ConfigDict(frozen=True, extra="allow", allow_inf_nan=False)
-
+class Evidence(_Open):
     metrics: dict[str, float] = {}
     recall: dict[str, float] = {}
     clips_per_class: dict[str, int] = {}
@@ -78,7 +80,7 @@ class Manifest(Closed):
     profile: Profile
     output: Output = "softmax"
     temperature: float = Field(default=1, ge=1e-3, le=1e3)
-    # How far from the head's nearest example audio may be and still count as familiar.
+    # How far from the training audio a window may be and still count as familiar.
     max_distance: float | None = Field(default=None, gt=0)
     labels: tuple[Label, ...] = Field(min_length=1, max_length=MAX_LABELS)
     evidence: Evidence = Evidence()

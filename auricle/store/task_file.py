@@ -90,8 +90,9 @@ class TaskFile:
             shapes["head.weight"] = (len(manifest.labels), features)
             shapes["head.bias"] = (len(manifest.labels),)
         if manifest.max_distance is not None:
-            count, *_ = *self.tensors.get("head.examples", np.empty(0)).shape, 1
-            shapes["head.examples"] = (min(max(count, 1), MAX_EXAMPLES), features)
+            name = "head.axes" if manifest.output == "anomaly" else "head.examples"
+            count, *_ = *self.tensors.get(name, np.empty(0)).shape, 1
+            shapes[name] = (min(max(count, 1), MAX_EXAMPLES), features)
         if manifest.kind == "adapter":
             for name, shape in adapter_shapes(width).items():
                 shapes[f"adapter.{name}"] = (2 * manifest.profile.depth, *shape)

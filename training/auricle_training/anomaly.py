@@ -1,19 +1,26 @@
-"""The anomaly method: a window is as odd as it is far from the nearest normal one."""
+"""The anomaly method: a window's Mahalanobis distance from normal audio."""
+
+import dataclasses
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
 from auricle.audio.front_end import Floats
 from auricle.errors import BadData
+from auricle.model.profile import PROFILES
+from auricle.scoring import mahalanobis
 from auricle.store.task_file import Tensors
 from auricle_training.calibrate import familiar_limit
 from auricle_training.examples import Indices
 from auricle_training.ridge import moments
 
+# Rows tell classes apart best, but normal clips differ too much by row to be compared that way.
+PROFILE = dataclasses.replace(PROFILES["fast"], pooling="mean", pooled_blocks=(8,))
 TEMPERATURE = 0.1  # a distance 25% over the limit scores 0.9
-MAX_WINDOWS = 2000  # more normal audio than this is sampled
-_EXAMPLES = 256
+MAX_WINDOWS = 4000  # more normal audio than this is sampled
+_AXES = 256
+_SHRINKAGE = 0.3  # of the mean variance along the axes
 _FOLDS = 5
+_ROUNDING = 0.02  # how far int8 can move a feature, as a root mean square
 
 
 def fit_anomaly(features: Floats, groups: Indices) -> tuple[Tensors, float]:
@@ -26,21 +33,18 @@ def fit_anomaly(features: Floats, groups: Indices) -> tuple[Tensors, float]:
         )
     distances = []
     for fold in set(folds):
-        centre, scale, examples = _fit(features[folds != fold])
-        gaps = cdist((features[folds == fold] - centre) * scale, examples)
-        distances += list(gaps.min(1) / np.sqrt(features.shape[1]))
-    centre, scale, examples = _fit(features)
-    tensors = {"head.centre": centre, "head.scale": scale, "head.examples": examples}
-    return tensors, float(familiar_limit(distances))
+        centre, scale, axes = _fit(features[folds != fold])
+        distances += [mahalanobis(z, axes) for z in (features[folds == fold] - centre) * scale]
+    centre, scale, axes = _fit(features)
+    # A steady machine can vary less than two servers' arithmetic does, which is no anomaly.
+    limit = np.hypot(familiar_limit(distances), _ROUNDING * np.sqrt(np.square(scale).mean()))
+    return {"head.centre": centre, "head.scale": scale, "head.axes": axes}, float(limit)
 
 
 def _fit(features: Floats) -> tuple[Floats, Floats, Floats]:
+    """Each axis is scaled by how much of a step along it is normal."""
     centre, scale = moments(features)
-    z = (features - centre) * scale
-    # Keep the windows that cover the rest best: each is the farthest from those before it.
-    lengths = np.einsum("nf,nf->n", z, z)
-    kept, gaps = [int(lengths.argmin())], np.full(len(z), np.inf)
-    while len(kept) < min(_EXAMPLES, len(z)):
-        gaps = np.minimum(gaps, lengths + lengths[kept[-1]] - 2 * z @ z[kept[-1]])
-        kept.append(int(gaps.argmax()))
-    return centre, scale, z[kept]
+    _, lengths, axes = np.linalg.svd((features - centre) * scale, full_matrices=False)
+    variances = np.square(lengths)
+    shares = variances / (variances + _SHRINKAGE * variances.mean() + 1e-12)
+    return centre, scale, (axes * np.sqrt(shares)[:, None])[:_AXES]

@@ -8,9 +8,9 @@ from scipy.optimize import minimize_scalar
 from scipy.special import log_expit, log_softmax
 
 from auricle.audio.front_end import Floats
+from auricle_training.disk_rows import DiskRows, chunks
 
 _FAMILIAR = 0.95  # the share of ordinary audio that should pass as familiar
-_CHUNK = 1024
 
 
 def fit_temperature(logits: Floats, targets: Floats, *, exclusive: bool) -> float:
@@ -30,10 +30,9 @@ def fit_temperature(logits: Floats, targets: Floats, *, exclusive: bool) -> floa
     return round(math.exp(minimize_scalar(loss, bounds=(-4, 4), method="bounded").x), 4)
 
 
-def class_directions(features: Floats, centre: Floats, scale: Floats, targets: Floats) -> Floats:
+def class_directions(features: DiskRows, centre: Floats, scale: Floats, targets: Floats) -> Floats:
     """Each label's mean standardised features, at unit length."""
-    starts = range(0, len(features), _CHUNK)
-    total = sum(targets[i : i + _CHUNK].T @ (features[i : i + _CHUNK] - centre) for i in starts)
+    total = sum(targets[at].T @ (part - centre) for at, part in chunks(features))
     directions: Floats = total * scale
     return directions / np.maximum(np.linalg.norm(directions, axis=1, keepdims=True), 1e-12)
 

@@ -2,7 +2,6 @@
 
 import hashlib
 import math
-import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -15,6 +14,7 @@ from auricle.audio.front_end import Floats, FrontEnd
 from auricle.audio.windows import windows
 from auricle.errors import BadData
 from auricle_training.cuts import cuts
+from auricle_training.disk_rows import DiskRows
 from auricle_training.progress import Progress
 from auricle_training.survey import Surveyed
 
@@ -27,7 +27,7 @@ _TELLING = 0.01  # a window 20 dB under its clip's loudest may not hold what the
 
 @dataclass(frozen=True)
 class Examples:
-    power: Floats  # [windows, mels, frames]
+    power: DiskRows  # [windows, mels, frames]
     clip: Indices  # each window's clip
     loudness: NDArray[np.float64]
     telling: NDArray[np.bool_]  # whether the window can stand for its clip's labels
@@ -43,15 +43,10 @@ class Examples:
 class Lessons:
     """Windows of `power`, each with a target row."""
 
-    power: Floats
+    power: DiskRows
     windows: Indices
     targets: Floats
     exclusive: bool  # one label for each clip
-
-
-def on_disk(scratch: Path, *shape: int) -> Floats:
-    with tempfile.TemporaryFile(dir=scratch) as file:
-        return np.asarray(np.memmap(file, np.float32, "w+", shape=shape))
 
 
 def make_examples(
@@ -66,29 +61,28 @@ def make_examples(
     owners, loudness, telling, digest = [], [], [], hashlib.sha256()
     fingerprints = np.zeros((len(clips), FINGERPRINT), np.float32)
     found = cuts([surveyed.clip for surveyed in clips], front_end.sample_rate)
-    with tempfile.TemporaryFile(dir=scratch) as file:
-        for cut in progress.track(found, "Making spectrograms", len(clips)):
-            background = clips[cut.index].background
-            count = len(cut.samples) / front_end.window
-            step = math.ceil(count / _BACKGROUND_WINDOWS) if background else 1
-            levels: list[float] = []
-            for window in islice(windows([cut.samples], front_end.window), 0, None, step or 1):
-                power = front_end.mel_power(window.samples)
-                if window.loudness > max(levels, default=0):
-                    fingerprints[cut.index] = _fingerprint(front_end.compress(power))
-                if not window.silent:
-                    levels.append(window.loudness)
-                    file.write(data := power.tobytes())
-                    digest.update(data)
-            floor = 0 if background or every_window else _TELLING * max(levels, default=0)
-            owners += [cut.index] * len(levels)
-            loudness += levels
-            telling += [level >= floor for level in levels]
-        if not owners:
-            raise BadData("The clips hold no sound in the task's band. Try another --sample-rate.")
-        file.flush()
-        shape = len(owners), front_end.mels, front_end.frames
-        stored = np.asarray(np.memmap(file, np.float32, "r", shape=shape))
+    stored = DiskRows(scratch, front_end.mels, front_end.frames)
+    for cut in progress.track(found, "Making spectrograms", len(clips)):
+        background = clips[cut.index].background
+        count = len(cut.samples) / front_end.window
+        step = math.ceil(count / _BACKGROUND_WINDOWS) if background else 1
+        levels, loudest = [], 0.0
+        for window in islice(windows([cut.samples], front_end.window), 0, None, step or 1):
+            if window.silent:
+                continue
+            power = front_end.mel_power(window.samples)
+            stored.extend(power[None])
+            digest.update(power.tobytes())
+            levels.append(window.loudness)
+            if window.loudness > loudest:
+                loudest = window.loudness
+                fingerprints[cut.index] = _fingerprint(front_end.compress(power))
+        floor = 0 if background or every_window else _TELLING * loudest
+        owners += [cut.index] * len(levels)
+        loudness += levels
+        telling += [level >= floor for level in levels]
+    if not owners:
+        raise BadData("The clips hold no sound in the task's band. Try another --sample-rate.")
     arrays = np.array(owners), np.array(loudness), np.array(telling)
     return Examples(stored, *arrays, fingerprints, digest.hexdigest())
 

@@ -21,6 +21,7 @@ from auricle.model.adapter import initial_adapter, unstack
 from auricle.model.backbone import Backbone
 from auricle.model.profile import PROFILES
 from auricle.store.task_file import TaskFile
+from auricle_training import anomaly
 from auricle_training.cuts import cuts
 from auricle_training.data.clips import Clip
 from auricle_training.data.layouts import read_data
@@ -45,7 +46,7 @@ def measure(backbone: Backbone, tasks: list[tuple[TaskFile, list[Clip]]]) -> dic
         trained = unstack([torch.tensor(stack).float() for stack in file.adapter or ()])
         for spectrogram in _spectrograms(clips, front_end):
             backbone(spectrogram, profile, trained or none)
-            backbone(spectrogram, profile, none)
+            backbone(spectrogram, anomaly.PROFILE, none)  # holds the fast profile's blocks
         paper = paper_front_end(front_end.sample_rate, front_end.window_s)
         for spectrogram in _spectrograms(clips[: _CLIPS // 3], paper):
             backbone(spectrogram, PROFILES["paper"], none)
@@ -59,10 +60,8 @@ def _spread(x: Tensor) -> Tensor:
 def _scales(spreads: Tensor) -> Tensor:
     low, high, mean = spreads[:, 0].amin(0), spreads[:, 1].amax(0), spreads[:, 2].mean(0)
     span = (high - low).clamp_min((high - low).quantile(_NARROWEST)) * _MARGIN
-    if low.min() < -0.2:  # GELU's outputs have a floor, so they can only grow upward
-        low = (low + high - span) / 2
-    else:
-        low = low.min().expand_as(low)
+    after_gelu = low.min() > -0.2  # its outputs have a floor, so they can only grow upward
+    low = low.min().expand_as(low) if after_gelu else (low + high - span) / 2
     return torch.stack([low, low + span, mean]).half()
 
 

@@ -16,6 +16,7 @@ from auricle.model.profile import PROFILES
 from auricle.names import check_task_id
 from auricle.store.manifest import MAX_LABEL_LENGTH, MAX_LABELS, BackboneId, Label, Manifest, Output
 from auricle.store.task_file import TaskFile
+from auricle_training.anomaly import PROFILE as ANOMALY_PROFILE
 from auricle_training.data.clips import Clip, DataSet, in_test_set
 from auricle_training.examples import Examples, Indices, make_examples
 from auricle_training.hearing import choose_front_end
@@ -66,10 +67,10 @@ def make_plan(data: DataSet, options: Options, scratch: Path, progress: Progress
     if earlier:
         front_end, profile = earlier.manifest.front_end, earlier.manifest.profile
     else:
-        front_end, profile = (
-            choose_front_end(seen, options, checkpoint),
-            PROFILES[options.profile or "fast"],
-        )
+        front_end = choose_front_end(seen, options, checkpoint)
+        profile = PROFILES[options.profile or "fast"]
+        if anomaly and options.profile != "paper":
+            profile = ANOMALY_PROFILE
     profile = dataclasses.replace(profile, attention=options.attention or profile.attention)
     if profile.depth > checkpoint.depth:
         raise BadRequest(f"The profile needs {profile.depth} blocks, and the backbone has fewer.")

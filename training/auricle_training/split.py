@@ -4,6 +4,7 @@ import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 from scipy.sparse import coo_array
@@ -63,8 +64,7 @@ def related(clips: Sequence[Clip], fingerprints: Floats) -> Indices:
         alike = fingerprints[start : start + 256] @ fingerprints[: start + 256].T > _SAME_RECORDING
         pairs += [(start + i, int(row.argmax())) for i, row in enumerate(alike) if row.any()]
     links = coo_array((np.ones(len(pairs)), np.array(pairs).T), shape=(len(clips), len(clips)))
-    groups: Indices = connected_components(links, directed=False)[1]
-    return groups
+    return connected_components(links, directed=False)[1]
 
 
 def _hold_out(
@@ -72,9 +72,9 @@ def _hold_out(
 ) -> np.ndarray:
     """Takes whole groups until each label has its share, but never half of a label's clips."""
     members = defaultdict(list)
-    for index in np.flatnonzero(free):
+    for index in np.flatnonzero(free).tolist():
         members[groups[index]].append(index)
-    totals = Counter(label for index in np.flatnonzero(free) for label in clips[index].labels)
+    totals = Counter(label for clip in compress(clips, free) for label in clip.labels)
 
     def lot(indices: list[int]) -> bytes:  # by name, so that adding clips moves few across
         clip = clips[indices[0]]

@@ -4,6 +4,7 @@ import dataclasses
 import hashlib
 import shutil
 from collections import Counter, defaultdict
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,8 @@ from auricle.store.task_file import TaskFile, Tensors
 from auricle_training import anomaly, ridge
 from auricle_training.calibrate import class_directions, familiar_limit, fit_temperature
 from auricle_training.data.clips import DataSet
-from auricle_training.examples import Indices, Lessons, on_disk
+from auricle_training.disk_rows import DiskRows
+from auricle_training.examples import Indices, Lessons
 from auricle_training.loop import Learner, Loop, balance
 from auricle_training.metrics import NORMAL, Verdict, headline, judge, recalls, summarise
 from auricle_training.network import Network
@@ -31,10 +33,11 @@ from auricle_training.report import write_report
 
 _RIDGE_GAIN = 10  # from ridge's scores, near 0 and 1, to logits
 _MIN_TO_JUDGE_FAMILIAR = 10  # validation clips
+_ALWAYS_FAMILIAR = 0.1  # a cosine distance, well above what rounding can cause
 
 
 def train(data: DataSet, options: Options, out: Path, progress: Progress) -> TaskFile:
-    """Write the task file, and its report beside it. The same call resumes a run that was killed."""
+    """Write the task file, with its report beside it. The same call resumes a killed run."""
     scratch = out.with_name(f"{out.name}.partial")
     scratch.mkdir(parents=True, exist_ok=True)
     try:
@@ -70,7 +73,8 @@ class _Run:
         self.curves: list[dict[str, float]] = []
         front_end, profile = plan.manifest.front_end, plan.manifest.profile
         progress.say(
-            f"{len(plan.manifest.labels)} labels ({plan.manifest.output}); {plan.sides.description}.\n"
+            f"{len(plan.manifest.labels)} labels ({plan.manifest.output}); "
+            f"{plan.sides.description}.\n"
             f"Window {front_end.window_s:g} s at {front_end.sample_rate} Hz, band "
             f"{front_end.band_hz[0]:.0f} to {front_end.band_hz[1]:.0f} Hz, hop "
             f"{1000 * front_end.hop / front_end.sample_rate:.1f} ms, level {front_end.level}.\n"
@@ -84,7 +88,8 @@ class _Run:
         if self._options.method == "anomaly":
             sample = np.sort(np.random.default_rng(0).permutation(windows)[: anomaly.MAX_WINDOWS])
             groups = plan.sides.groups[plan.examples.clip[sample]]
-            head, limit = anomaly.fit_anomaly(self._features(sample, "Listening"), groups)
+            normal = self._features(sample, "Listening")[range(len(sample))]
+            head, limit = anomaly.fit_anomaly(normal, groups)
             return self._file(head, temperature=anomaly.TEMPERATURE, max_distance=limit)
 
         learner = self._train_adapter() if self._options.method == "adapter" else None
@@ -109,7 +114,11 @@ class _Run:
         plan, sides = self.plan, self.plan.sides
         measured = sides.test if len(sides.test) else sides.validation
         windows = plan.examples.of(np.union1d(sides.validation, measured))
-        features = dict(zip(windows, self._features(windows, "Measuring"), strict=True))
+        stored = self._features(windows, "Measuring")
+
+        def features(window: int) -> Floats:
+            return stored[[int(np.searchsorted(windows, window))]][0]
+
         if file.manifest.output != "anomaly":
             file = self._calibrate(file, features)
         verdicts = self._judge(file, features, measured)
@@ -153,8 +162,9 @@ class _Run:
         )
         # A saved state is used only by a run with the same audio, labels, start and settings.
         key = hashlib.sha256(f"{plan.examples.digest}{plan.manifest!r}{self._recipe}".encode())
-        for array in lessons.windows, lessons.targets, *(stack.numpy() for stack in self._adapter):
-            key.update(array.tobytes())
+        key.update(lessons.windows.tobytes() + lessons.targets.tobytes())
+        for stack in self._adapter:
+            key.update(stack.numpy().tobytes())
         loop = Loop(self._network, learner, recipe, front_end, options.seed)
         loop.run(
             lessons, validation, self._scratch / f"{key.hexdigest()[:16]}.state", self._progress
@@ -168,15 +178,15 @@ class _Run:
         exclusive = self.plan.manifest.output == "softmax"
         return Lessons(self.plan.examples.power, windows, self.plan.targets(windows), exclusive)
 
-    def _features(self, windows: Indices, title: str) -> Floats:
+    def _features(self, windows: Indices, title: str) -> DiskRows:
         network, compress = self._network, self.plan.manifest.front_end.compress
-        features = on_disk(self._scratch, max(len(windows), 1), network.width)[: len(windows)]
-        starts = range(0, len(windows), network.rows)
+        features, starts = (
+            DiskRows(self._scratch, network.width),
+            range(0, len(windows), network.rows),
+        )
         for start in self._progress.track(starts, title, len(starts)):
-            at = slice(start, start + network.rows)
-            features[at] = network.features(
-                compress(self.plan.examples.power[windows[at]]), self._adapter
-            )
+            power = self.plan.examples.power[windows[start : start + network.rows]]
+            features.extend(network.features(compress(power), self._adapter))
         return features
 
     def _file(self, head: Tensors, **changes: Any) -> TaskFile:
@@ -188,22 +198,25 @@ class _Run:
             tensors |= {f"adapter.{name}": stack.half().numpy() for name, stack in stacks}
         return _with(TaskFile(self.plan.manifest, tensors), **changes)
 
-    def _calibrate(self, file: TaskFile, features: dict[int, Floats]) -> TaskFile:
+    def _calibrate(self, file: TaskFile, features: Callable[[int], Floats]) -> TaskFile:
         head, lessons = Head(file), self._lessons(self.plan.sides.validation)
-        logits = np.array([head.logits(features[window]) for window in lessons.windows])
+        logits = np.array([head.logits(features(window)) for window in lessons.windows])
         temperature = fit_temperature(logits, lessons.targets, exclusive=lessons.exclusive)
         verdicts = self._judge(file, features, self.plan.sides.validation)
         distances = [v.distance for v in verdicts if v.status not in ("background", "silence")]
         if len(distances) < _MIN_TO_JUDGE_FAMILIAR:
             return _with(file, temperature=temperature)
-        return _with(file, temperature=temperature, max_distance=familiar_limit(distances))
+        limit = max(familiar_limit(distances), _ALWAYS_FAMILIAR)
+        return _with(file, temperature=temperature, max_distance=limit)
 
-    def _judge(self, file: TaskFile, features: dict[int, Floats], clips: Indices) -> list[Verdict]:
+    def _judge(
+        self, file: TaskFile, features: Callable[[int], Floats], clips: Indices
+    ) -> list[Verdict]:
         examples, head, manifest = self.plan.examples, Head(file), file.manifest
         heard: defaultdict[int, list[Scored]] = defaultdict(list)
         for window in examples.of(clips):
             heard[examples.clip[window]].append(
-                head.score(features[window], examples.loudness[window])
+                head.score(features(window), examples.loudness[window])
             )
         return [judge(manifest, self.plan.clips[i], combine(manifest, heard[i])) for i in clips]
 
