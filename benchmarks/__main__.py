@@ -12,7 +12,7 @@ from benchmarks.harness import RESULTS, Bench
 
 SPEED = [latency.requests, latency.forms, latency.command, model.model, model.attention]
 SPEED += [scale.load, scale.start, scale.long, training.training]
-NEED_DATA = [accuracy.accuracy, training.probes]
+NEED_DATA = [accuracy.accuracy, training.probes, training.recipes]
 ALL = {section.__name__: section for section in SPEED + NEED_DATA}
 
 

@@ -9,9 +9,14 @@ import numpy as np
 
 from auricle.store.task_file import TaskFile
 from auricle_training.data.layouts import read_data
+from auricle_training.options import Options
+from auricle_training.progress import Progress
+from auricle_training.train import train
 from benchmarks.harness import Bench
 from tests.makers import noise, tone, wav
 from tests.servers import COMMAND
+
+_STEPS = 8
 
 
 def training(bench: Bench) -> Iterator[dict]:
@@ -20,7 +25,7 @@ def training(bench: Bench) -> Iterator[dict]:
         path = bench.scratch / "clips" / str(i % 5) / f"{i}.wav"
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(wav(tone(300 * (1 + i % 5), 5, seed=i) + noise(5, seed=i)))
-    for flags in ["--method", "linear"], ["--epochs", "1"], ["--epochs", "3"]:
+    for flags in ["--method", "linear"], ["--epochs", "3"]:
         yield {"flags": " ".join(flags), "s": _train(bench, bench.scratch / "clips", *flags)["s"]}
 
 
@@ -54,6 +59,32 @@ def probes(bench: Bench) -> Iterator[dict]:
         areas.append(run["auc"])
         yield {"run": f"anomaly, {normal}", "AUC": run["auc"], "s": run["s"]}
     yield {"run": "anomaly, mean", "AUC": np.mean(areas)}
+
+
+def recipes(bench: Bench) -> Iterator[dict]:
+    """ESC-50 with fold 5 held out: a short run of ours, whole, against the paper's 20 epochs."""
+    assert bench.data
+    run = _train(bench, bench.data / "esc50", "--test-fold", "5", "--epochs", "4")
+    yield {"recipe": "fast, 4 epochs", "accuracy": run["accuracy"], "minutes": run["s"] / 60}
+    options = Options("bench", profile="paper", test_fold=5)
+    try:
+        train(read_data(bench.data / "esc50"), options, bench.scratch / "paper", _Stopwatch())
+    except _Timed as timed:
+        yield {"recipe": f"paper, from {_STEPS} of its steps", "minutes": timed.args[0] / 60}
+
+
+class _Timed(Exception):
+    """Holds the seconds that all the steps would take."""
+
+
+class _Stopwatch(Progress):
+    def track(self, items, title, total):
+        for done, item in enumerate(items):
+            if title == "Training" and done == 1:  # the first step is slow
+                begun = time.perf_counter()
+            if title == "Training" and done == 1 + _STEPS:
+                raise _Timed((time.perf_counter() - begun) / _STEPS * total)
+            yield item
 
 
 def _train(bench: Bench, data: Path, *flags: str) -> dict[str, float]:

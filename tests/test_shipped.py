@@ -1,0 +1,43 @@
+"""The one test of the real backbone, which is a download of 400 MB."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+from huggingface_hub import try_to_load_from_cache
+
+from auricle import Local, defaults, self_check
+from auricle.audio.windows import Window
+from auricle.engine.graph_files import scales_file
+from auricle.store.task_file import TaskFile
+
+ROOT = Path(__file__).parents[1]
+
+pytestmark = pytest.mark.skipif(
+    not os.environ.get("CI")
+    and not try_to_load_from_cache(f"timm/{defaults.BACKBONE}", "model.safetensors"),
+    reason="the backbone is not downloaded yet; `make serve` fetches it",
+)
+
+
+@pytest.fixture(scope="module")
+def local(tmp_path_factory):
+    return Local(tmp_path_factory.mktemp("store"))
+
+
+def test_a_new_store_calls_the_readmes_clip_a_dog(local):
+    assert [task.task for task in local.tasks()] == ["esc50", "keywords"]
+    assert local.classify(ROOT / "examples" / "bark.wav", "esc50").label == "dog"
+    assert scales_file(local.engine.checkpoint).exists()
+
+
+@pytest.mark.parametrize("name", ["esc50", "keywords"])
+def test_a_shipped_task_is_served_as_it_was_trained(local, name):
+    file = TaskFile.from_bytes(local.download(name))
+    window = Window.of(self_check.signal(file.manifest.front_end))
+
+    ((_, scored),) = local.engine.score(local.engine.load(file), iter([window]))
+
+    np.testing.assert_allclose(scored.scores, file.manifest.evidence.self_check.scores, atol=0.08)
+    assert "CC BY" in file.manifest.evidence.credit
