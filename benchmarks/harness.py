@@ -74,9 +74,12 @@ def encode(samples: Floats, container: str, codec: str, rate: int, bit_rate: int
     with av.open(buffer := io.BytesIO(), "w", container) as output:
         stream = output.add_stream(codec, rate, layout="mono")
         stream.bit_rate = bit_rate
-        frame = av.AudioFrame.from_ndarray(soxr.resample(samples, RATE, rate)[None], "flt", "mono")
-        frame.sample_rate = rate
-        output.mux([*stream.encode(frame), *stream.encode(None)])
+        resampled = soxr.resample(samples, RATE, rate)
+        for start in range(0, len(resampled), 4096):
+            frame = av.AudioFrame.from_ndarray(resampled[None, start : start + 4096], "flt", "mono")
+            frame.sample_rate = rate
+            output.mux(stream.encode(frame))
+        output.mux(stream.encode(None))
     return buffer.getvalue()
 
 

@@ -55,7 +55,7 @@ def forms(bench: Bench) -> Iterator[dict]:
         "WAV 16 kHz": [wav(sound) for sound in sounds],
         "WAV 44.1 kHz": [encode(sound, "wav", "pcm_s16le", 44_100) for sound in sounds],
         "FLAC 44.1 kHz": [encode(sound, "flac", "flac", 44_100) for sound in sounds],
-        "MP3 44.1 kHz": [encode(sound, "mp3", "libmp3lame", 44_100, 128_000) for sound in sounds],
+        "MP3 44.1 kHz": [encode(sound, "mp3", "libmp3lame", 44_100, 64_000) for sound in sounds],
         "Opus 48 kHz": [encode(sound, "ogg", "libopus", 48_000, 32_000) for sound in sounds],
     }
     with Server(store := bench.scratch / "forms") as server:

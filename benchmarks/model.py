@@ -10,7 +10,7 @@ import torch.nn.functional as F
 from auricle.engine.engine import Engine
 from auricle.engine.openvino import ov
 from auricle.engine.runner import Row
-from auricle.model.attention import Attend, factorized_attention, fta_mask
+from auricle.model.attention import Attend, factorized_attention, fta_mask, plain_attention
 from auricle.model.profile import Grid
 from benchmarks.harness import RESULTS, Bench, in_turns, shipped
 from benchmarks.peer import peer
@@ -44,7 +44,8 @@ def attention(_: Bench) -> Iterator[dict]:
     for grid in Grid(8, 16), Grid(12, 9), Grid(12, 19), Grid(12, 29), Grid(12, 49), Grid(12, 100):
         mask = fta_mask(grid, torch.device("cpu"))
         steps = {
-            "global ms": F.scaled_dot_product_attention,
+            "fused global ms": F.scaled_dot_product_attention,
+            "plain global ms": plain_attention,
             "masked FTA ms": partial(F.scaled_dot_product_attention, attn_mask=mask),
             "factorized ms": partial(factorized_attention, grid=grid),
         }
@@ -53,7 +54,7 @@ def attention(_: Bench) -> Iterator[dict]:
         yield {
             "grid": "{} x {}".format(*grid.shape),
             **ms,
-            "x global": ms["global ms"] / ms["factorized ms"],
+            "x global": min(ms["fused global ms"], ms["plain global ms"]) / ms["factorized ms"],
         }
 
 

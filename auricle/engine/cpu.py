@@ -18,6 +18,25 @@ from auricle.store.manifest import Graph
 _THREADS_PER_LANE = 4
 
 
+class _Lane:
+    """One graph's buffers, for one pass at a time."""
+
+    def __init__(self, compiled: ov.CompiledModel) -> None:
+        self._request = compiled.create_infer_request()
+        self._bound: Weights | None = None  # the request points into its memory
+        for tensor in self._request.input_tensors:
+            tensor.data[:] = 0
+        self._request.infer()
+        self._spectrogram = self._request.get_input_tensor(0).data
+
+    def run(self, row: Row) -> Floats:
+        if row.weights is not self._bound:
+            self._request.set_input_tensors(dict(enumerate(row.weights.tensors, start=1)))
+            self._bound = row.weights
+        self._spectrogram[0] = row.spectrogram
+        return self._request.infer()[0][0]
+
+
 class CpuRunner:
     device = "cpu"
     max_batch = 1
@@ -31,11 +50,11 @@ class CpuRunner:
         self._float = ov.Type.bf16 if has_bf16 and self.precision != "fp32" else ov.Type.f32
         _, threads = self._core.get_property("CPU", "RANGE_FOR_STREAMS")
         self.lanes: int = max(1, threads // _THREADS_PER_LANE)
-        self._graphs: Cache[queue.SimpleQueue[ov.InferRequest]] = Cache(MAX_GRAPHS)
+        self._graphs: Cache[queue.SimpleQueue[_Lane]] = Cache(MAX_GRAPHS)
         self._cast = self._compile_cast()
 
     def prepare(self, graph: Graph) -> None:
-        self._requests(graph)
+        self._lanes(graph)
 
     def load(self, adapter: Stacked) -> Weights:
         stacks = [self._to_float(stack) for stack in adapter]
@@ -48,15 +67,12 @@ class CpuRunner:
 
     def run(self, graph: Graph, rows: Sequence[Row]) -> Sequence[Floats]:
         (row,) = rows
-        requests = self._requests(graph)
-        request = requests.get()
+        lanes = self._lanes(graph)
+        lane = lanes.get()
         try:
-            for index, tensor in enumerate(row.weights.tensors, start=1):
-                request.set_input_tensor(index, tensor)
-            request.get_input_tensor(0).data[0] = row.spectrogram
-            return [request.infer()[0][0]]
+            return [lane.run(row)]
         finally:
-            requests.put(request)
+            lanes.put(lane)
 
     def _choose(self, wanted: Precision, has_bf16: bool) -> str:
         obstacles = {
@@ -86,10 +102,10 @@ class CpuRunner:
         request.infer(stack.astype(np.float16, copy=False).ravel(), share_inputs=True)
         return np.array(request.get_output_tensor().data).reshape(stack.shape)
 
-    def _requests(self, graph: Graph) -> "queue.SimpleQueue[ov.InferRequest]":
+    def _lanes(self, graph: Graph) -> queue.SimpleQueue[_Lane]:
         return self._graphs.get(graph, lambda: self._compile(graph))
 
-    def _compile(self, graph: Graph) -> "queue.SimpleQueue[ov.InferRequest]":
+    def _compile(self, graph: Graph) -> queue.SimpleQueue[_Lane]:
         scales = scales_file(self._checkpoint) if self.precision == "int8" else None
         model = self._core.read_model(graph_file(self._checkpoint, graph, scales))
         steps = ov.preprocess.PrePostProcessor(model)
@@ -102,14 +118,10 @@ class CpuRunner:
             "ENABLE_CPU_PINNING": False,  # passes run on the callers' threads
         }
         compiled = self._core.compile_model(steps.build(), "CPU", config)
-        requests: queue.SimpleQueue[ov.InferRequest] = queue.SimpleQueue()
+        lanes: queue.SimpleQueue[_Lane] = queue.SimpleQueue()
         for _ in range(self.lanes):
-            request = compiled.create_infer_request()
-            for tensor in request.input_tensors:
-                tensor.data[:] = 0
-            request.infer()
-            requests.put(request)
-        return requests
+            lanes.put(_Lane(compiled))
+        return lanes
 
 
 def int8_is_exact() -> bool:
