@@ -4,7 +4,7 @@ from scipy.special import softmax
 from scipy.stats import binomtest
 
 from auricle_training import ridge
-from auricle_training.calibrate import familiar_limit, fit_temperature
+from auricle_training.calibrate import fit_temperature, usual_limit
 from auricle_training.metrics import wilson
 
 
@@ -23,7 +23,7 @@ def test_calibration_finds_the_temperature_that_made_the_labels():
 
 def test_about_one_new_clip_in_twenty_is_unfamiliar():
     random = np.random.default_rng(0)
-    limits = [familiar_limit(list(random.random(99))) for _ in range(300)]
+    limits = [usual_limit(list(random.random(99))) for _ in range(300)]
     assert 1 - np.mean(limits) == pytest.approx(0.05, abs=0.005)
 
 

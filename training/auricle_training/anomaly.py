@@ -9,7 +9,7 @@ from auricle.errors import BadData
 from auricle.model.profile import PROFILES
 from auricle.scoring import mahalanobis
 from auricle.store.task_file import Tensors
-from auricle_training.calibrate import familiar_limit
+from auricle_training.calibrate import usual_limit
 from auricle_training.examples import Indices
 from auricle_training.ridge import moments
 
@@ -37,7 +37,7 @@ def fit_anomaly(features: Floats, groups: Indices) -> tuple[Tensors, float]:
         distances += [mahalanobis(z, axes) for z in (features[folds == fold] - centre) * scale]
     centre, scale, axes = _fit(features)
     # A steady machine can vary less than two servers' arithmetic does, which is no anomaly.
-    limit = np.hypot(familiar_limit(distances), _ROUNDING * np.sqrt(np.square(scale).mean()))
+    limit = np.hypot(usual_limit(distances), _ROUNDING * np.sqrt(np.square(scale).mean()))
     return {"head.centre": centre, "head.scale": scale, "head.axes": axes}, float(limit)
 
 

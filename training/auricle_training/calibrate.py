@@ -10,7 +10,7 @@ from scipy.special import log_expit, log_softmax
 from auricle.audio.front_end import Floats
 from auricle_training.disk_rows import DiskRows, chunks
 
-_FAMILIAR = 0.95  # the share of ordinary audio that should pass as familiar
+_USUAL = 0.95  # the share of ordinary audio that should be within a limit
 
 
 def fit_temperature(logits: Floats, targets: Floats, *, exclusive: bool) -> float:
@@ -37,7 +37,7 @@ def class_directions(features: DiskRows, centre: Floats, scale: Floats, targets:
     return directions / np.maximum(np.linalg.norm(directions, axis=1, keepdims=True), 1e-12)
 
 
-def familiar_limit(distances: Sequence[float]) -> float:
+def usual_limit(values: Sequence[float]) -> float:
     """The conformal quantile: a new clip like these exceeds it about one time in twenty."""
-    rank = min(math.ceil(_FAMILIAR * (len(distances) + 1)), len(distances))
-    return max(sorted(distances)[rank - 1], 1e-6)
+    rank = min(math.ceil(_USUAL * (len(values) + 1)), len(values))
+    return max(sorted(values)[rank - 1], 1e-6)

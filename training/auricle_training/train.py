@@ -18,7 +18,7 @@ from auricle.scoring import Head, Scored, combine
 from auricle.store.manifest import Evidence, SelfCheck
 from auricle.store.task_file import TaskFile, Tensors
 from auricle_training import anomaly, ridge
-from auricle_training.calibrate import class_directions, familiar_limit, fit_temperature
+from auricle_training.calibrate import class_directions, fit_temperature, usual_limit
 from auricle_training.data.clips import DataSet
 from auricle_training.disk_rows import DiskRows
 from auricle_training.examples import Indices, Lessons
@@ -32,8 +32,9 @@ from auricle_training.recipe import fast_recipe, paper_recipe
 from auricle_training.report import write_report
 
 _RIDGE_GAIN = 10  # from ridge's scores, near 0 and 1, to logits
-_MIN_TO_JUDGE_FAMILIAR = 10  # validation clips
+_MIN_TO_SET_LIMITS = 10  # validation clips
 _ALWAYS_FAMILIAR = 0.1  # a cosine distance, well above what rounding can cause
+_ALWAYS_STRONG = 0.8  # a score
 
 
 def train(data: DataSet, options: Options, out: Path, progress: Progress) -> TaskFile:
@@ -202,12 +203,19 @@ class _Run:
         head, lessons = Head(file), self._lessons(self.plan.sides.validation)
         logits = np.array([head.logits(features(window)) for window in lessons.windows])
         temperature = fit_temperature(logits, lessons.targets, exclusive=lessons.exclusive)
+        file = _with(file, temperature=temperature)
         verdicts = self._judge(file, features, self.plan.sides.validation)
-        distances = [v.distance for v in verdicts if v.status not in ("background", "silence")]
-        if len(distances) < _MIN_TO_JUDGE_FAMILIAR:
-            return _with(file, temperature=temperature)
-        limit = max(familiar_limit(distances), _ALWAYS_FAMILIAR)
-        return _with(file, temperature=temperature, max_distance=limit)
+        events = [v for v in verdicts if v.status not in ("background", "silence")]
+        if len(events) < _MIN_TO_SET_LIMITS:
+            return file
+        limit = max(usual_limit([v.distance for v in events]), _ALWAYS_FAMILIAR)
+        labels = file.manifest.labels
+        if lessons.exclusive:  # among several labels, a threshold says which are present
+            weak = round(min(1 - usual_limit([1 - v.score for v in events]), _ALWAYS_STRONG), 4)
+            labels = tuple(
+                x.model_copy(update={"threshold": max(x.threshold, weak)}) for x in labels
+            )
+        return _with(file, max_distance=limit, labels=labels)
 
     def _judge(
         self, file: TaskFile, features: Callable[[int], Floats], clips: Indices
