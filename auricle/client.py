@@ -1,7 +1,8 @@
 """The HTTP client."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Any, Self
 
 import httpx
@@ -9,10 +10,17 @@ from pydantic import ValidationError
 
 from auricle import defaults
 from auricle.errors import AuricleError, BadSetting, Unavailable
-from auricle.names import check_task_id
+from auricle.names import check_key_name, check_task_id
 from auricle.replies import (
     Classification,
     ErrorReply,
+    Key,
+    KeyList,
+    LogEntry,
+    LogPage,
+    Mode,
+    NewKey,
+    Pruning,
     Publication,
     TaskDetail,
     TaskPage,
@@ -28,8 +36,9 @@ _LOOPBACK = ("127.0.0.1", "localhost", "::1")
 class Client:
     """Raises the same errors as `Local`. Safe to use from many threads.
 
-    Writes send `token`, or else `AURICLE_ADMIN_TOKEN`. Failing both, they send the token that a
-    server saved on this machine, but only to this machine.
+    Sends `token`, which may be a key, or else `AURICLE_KEY` or `AURICLE_ADMIN_TOKEN`. Failing
+    those, it sends the token that a server saved on this machine, but only to this machine.
+    A write with a `revision` is refused if the task is at any other.
     """
 
     def __init__(
@@ -39,7 +48,9 @@ class Client:
             base = httpx.URL(url if "://" in url else f"http://{url}")
         except httpx.InvalidURL as error:
             raise BadSetting(f"{url!r} is not a URL: {error}") from error
-        self._token = token or os.environ.get("AURICLE_ADMIN_TOKEN")
+        self._token = (
+            token or os.environ.get("AURICLE_KEY") or os.environ.get("AURICLE_ADMIN_TOKEN")
+        )
         self._local = base.host in _LOOPBACK
         self._http = httpx.Client(
             base_url=base,
@@ -70,18 +81,47 @@ class Client:
             reply = self._send("POST", "/classify", params=query, content=file)
         return Classification.model_validate_json(reply)
 
-    def publish(self, file: Source, task: str | None = None) -> Publication:
+    def publish(
+        self,
+        file: Source,
+        task: str | None = None,
+        *,
+        live: bool = True,
+        revision: int | None = None,
+    ) -> Publication:
         with opened(file) as source:
-            parts = {"file": ("task.safetensors", source)}
-            reply = self._write("POST", "/tasks", files=parts, data=_given(task=task))
+            parts, query = {"file": ("task.safetensors", source)}, _given(task=task, live=live)
+            reply = self._send("POST", "/tasks", revision, files=parts, params=query)
         return Publication.model_validate_json(reply)
 
-    def make_live(self, task: str, version: int) -> TaskDetail:
-        reply = self._write("PUT", f"{_path(task)}/live", json={"version": version})
+    def make_live(self, task: str, version: int, *, revision: int | None = None) -> TaskDetail:
+        reply = self._send("PUT", f"{_path(task)}/live", revision, json={"version": version})
         return TaskDetail.model_validate_json(reply)
 
-    def delete(self, task: str) -> None:
-        self._write("DELETE", _path(task))
+    def start_rollout(
+        self, task: str, version: int, mode: Mode, share: float, *, revision: int | None = None
+    ) -> TaskDetail:
+        plan = {"version": version, "mode": mode, "share": share}
+        reply = self._send("PUT", f"{_path(task)}/rollout", revision, json=plan)
+        return TaskDetail.model_validate_json(reply)
+
+    def stop_rollout(self, task: str, *, revision: int | None = None) -> TaskDetail:
+        reply = self._send("DELETE", f"{_path(task)}/rollout", revision)
+        return TaskDetail.model_validate_json(reply)
+
+    def delete(self, task: str, *, revision: int | None = None) -> None:
+        self._send("DELETE", _path(task), revision)
+
+    def restore(self, task: str, *, revision: int | None = None) -> TaskDetail:
+        return TaskDetail.model_validate_json(
+            self._send("POST", f"{_path(task)}/restore", revision)
+        )
+
+    def prune(
+        self, task: str, keep: int = defaults.KEEP, *, revision: int | None = None
+    ) -> Pruning:
+        reply = self._send("POST", f"{_path(task)}/prune", revision, params={"keep": keep})
+        return Pruning.model_validate_json(reply)
 
     def download(self, task: str, version: int | None = None) -> bytes:
         return self._send("GET", f"{_path(task)}/file", params=_given(version=version))
@@ -97,15 +137,37 @@ class Client:
             yield from page.tasks
             after = page.next
 
-    def _write(self, method: str, path: str, **request: Any) -> bytes:
-        token = self._token or (saved_token() if self._local else None)
-        headers = {"Authorization": f"Bearer {token.strip()}".encode()} if token else {}
-        return self._send(method, path, headers=headers, **request)
+    def log(self, task: str) -> Iterator[LogEntry]:
+        after: int | None = 0
+        while after is not None:
+            reply = self._send("GET", f"{_path(task)}/log", params={"after": after})
+            page = LogPage.model_validate_json(reply)
+            yield from page.entries
+            after = page.next
 
-    def _send(self, method: str, path: str, **request: Any) -> bytes:
+    def add_key(self, name: str, namespace: str, scopes: Sequence[str]) -> NewKey:
+        grant = {"name": name, "namespace": namespace, "scopes": scopes}
+        return NewKey.model_validate_json(self._send("POST", "/keys", json=grant))
+
+    def keys(self) -> list[Key]:
+        return KeyList.model_validate_json(self._send("GET", "/keys")).keys
+
+    def revoke_key(self, name: str) -> None:
+        self._send("DELETE", f"/keys/{check_key_name(name)}")
+
+    def _headers(self, revision: int | None) -> dict[bytes, bytes]:
+        if not self._token and self._local:
+            with suppress(OSError):  # a caller who cannot read it may not need it
+                self._token = saved_token()
+        headers = {} if revision is None else {b"If-Match": b'"%d"' % revision}
+        if self._token:
+            headers[b"Authorization"] = f"Bearer {self._token.strip()}".encode()
+        return headers
+
+    def _send(self, method: str, path: str, revision: int | None = None, **request: Any) -> bytes:
         server = self._http.base_url.copy_with(userinfo=b"")
         try:
-            response = self._http.request(method, path, **request)
+            response = self._http.request(method, path, headers=self._headers(revision), **request)
         except httpx.TransportError as error:
             raise Unavailable(
                 f"No answer from {server} ({error}). Is `auricle serve` running there?"

@@ -37,6 +37,24 @@ class Unauthorized(AuricleError):
     code = "unauthorized"
 
 
+class Forbidden(AuricleError):
+    """A good key, for another namespace or scope."""
+
+    code = "forbidden"
+
+
+class Conflict(AuricleError):
+    """The task is not at the revision that the write expected."""
+
+    code = "conflict"
+
+
+class Abandoned(AuricleError):
+    """The caller left, so the work was dropped."""
+
+    code = "abandoned"
+
+
 class TooLarge(AuricleError):
     code = "too_large"
 

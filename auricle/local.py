@@ -2,40 +2,49 @@
 
 import io
 import logging
+import random
 from collections.abc import Iterator
 from importlib.resources import files
 from itertools import islice
 from pathlib import Path
 
-import numpy as np
-
-from auricle import defaults, self_check
-from auricle.audio.windows import Window
+from auricle import defaults
+from auricle.catalogue import Catalogue
 from auricle.checkpoint import Checkpoint
-from auricle.engine.cache import Cache
+from auricle.comparisons import Comparisons
 from auricle.engine.engine import Engine, LoadedTask
 from auricle.engine.runner import MAX_GRAPHS
+from auricle.engine.scheduler import Ticket
 from auricle.errors import AuricleError, BadTaskFile, StoreError
-from auricle.names import check_task_id
+from auricle.loader import Loader
+from auricle.names import ADMIN, EVERY_NAMESPACE, check_task_id
 from auricle.replies import (
     Classification,
+    LogEntry,
+    LogPage,
+    Mode,
+    Pruning,
     Publication,
+    RolloutPlan,
     TaskDetail,
     TaskPage,
     TaskSummary,
-    Version,
 )
+from auricle.schema import checked
 from auricle.sources import Source, opened
-from auricle.store.log import Published
+from auricle.store.history import History, Published
 from auricle.store.manifest import Manifest
-from auricle.store.store import Store, digest_of, find_version
-from auricle.store.task_file import TaskFile, read_manifest
+from auricle.store.store import Store, Writer
+from auricle.store.task_file import read_manifest
 
 _log = logging.getLogger("auricle")
 
 
 class Local:
-    """Has the same calls as `Client`, and needs no server. Safe to use from many threads."""
+    """Has the same calls on tasks as `Client`, and needs no server. Safe to use from many threads.
+
+    A write with a `revision` is refused if the task is at any other. `by` signs its log entry.
+    """
 
     def __init__(
         self,
@@ -46,22 +55,26 @@ class Local:
         precision: defaults.Precision = "auto",
         cache_mb: int = defaults.CACHE_MB,
     ) -> None:
-        self._store = Store(store)
+        self.store = Store(store)
         self.engine = Engine(Checkpoint.find(backbone), device, precision)
-        self.cache: Cache[LoadedTask] = Cache(cache_mb * 2**20, lambda task: task.nbytes)
-        self._store.initialise(self._shipped())
+        self._loader = Loader(self.engine, self.store.files, cache_mb * 2**20)
+        self.cache = self._loader.cache
+        self._comparisons = Comparisons(self.engine, self._loader)
+        self._catalogue = Catalogue(self.store, self._comparisons)
+        self.store.initialise(self._shipped())
 
     def warm(self) -> None:
-        """Compile the graphs that the live versions need. Adapters load on first use."""
+        """Compile the graphs that the versions in use need. Adapters load on first use."""
         warmed: set[str] = set()
-        for task in self._store.task_ids():
+        for task in self.store.task_ids():
             try:
-                live = self._store.history(task).live
-                if live and live.graph not in warmed and len(warmed) < MAX_GRAPHS:
-                    self._load(live)
-                    warmed.add(live.graph)
+                history = self.store.history(task)
+                for version in history.in_use:
+                    if version.graph not in warmed and len(warmed) < MAX_GRAPHS:
+                        self._loader.stored(task, version)
+                        warmed.add(version.graph)
             except AuricleError as error:
-                _log.error("The task %s cannot be served. %s", task, error)
+                _log.error("A version of the task %s cannot be served. %s", task, error)
 
     def classify(
         self,
@@ -71,87 +84,131 @@ class Local:
         top_k: int = defaults.TOP_K,
         version: int | None = None,
         channel: int | None = None,
+        ticket: Ticket | None = None,
     ) -> Classification:
-        published = self._store.resolve(task, version)
+        history, chosen, loaded, other = self._choose(task, version)
         with opened(audio) as file:
-            reply = self.engine.classify(self._load(published), file, top_k=top_k, channel=channel)
-        reply.task, reply.version = task, published.version
+            reply = self.engine.classify(
+                loaded, file, top_k=top_k, channel=channel, ticket=ticket or Ticket(task)
+            )
+            if other:
+                self._comparisons.offer(history, other, file, channel, reply)
+        reply.task, reply.version = task, chosen.version
         return reply
 
-    def publish(self, file: Source, task: str | None = None) -> Publication:
+    def publish(
+        self,
+        file: Source,
+        task: str | None = None,
+        *,
+        live: bool = True,
+        revision: int | None = None,
+        by: str = ADMIN,
+    ) -> Publication:
         if task is not None:
             check_task_id(task)
         with opened(file) as source:
             data = source.read()
-        loaded = self.cache.get(
-            digest_of(data), lambda: self.engine.load(TaskFile.from_bytes(data))
-        )
-        self._try_out(loaded)
-        task = task or loaded.manifest.task
-        published, created = self._store.publish(task, data, loaded.manifest)
+        manifest = self._loader.offered(data).manifest
+        task = task or manifest.task
+        published, change = self.store.publish(task, data, manifest, live, Writer(by, revision))
+        self._loader.retire(change)
         return Publication(
-            task=task, version=published.version, digest=published.digest, created=created
+            task=task,
+            version=published.version,
+            digest=published.digest,
+            created=change.made,
+            live=published == change.after.live,
+            revision=change.after.revision,
+            labels_changed=self._catalogue.label_change(change.before, manifest),
         )
 
-    def make_live(self, task: str, version: int) -> TaskDetail:
-        self._try_out(self._load(self._store.resolve(task, version)))
-        self._store.make_live(task, version)
-        return self.task(task)
+    def make_live(
+        self, task: str, version: int, *, revision: int | None = None, by: str = ADMIN
+    ) -> TaskDetail:
+        self._loader.stored(task, self.store.resolve(task, version))
+        change = self.store.make_live(task, version, Writer(by, revision))
+        self._loader.retire(change)
+        return self._catalogue.detail(change.after)
 
-    def delete(self, task: str) -> None:
-        self._store.delete(task)
+    def start_rollout(
+        self,
+        task: str,
+        version: int,
+        mode: Mode,
+        share: float,
+        *,
+        revision: int | None = None,
+        by: str = ADMIN,
+    ) -> TaskDetail:
+        plan = checked(RolloutPlan, version=version, mode=mode, share=share)
+        self._loader.stored(task, self.store.resolve(task, version))
+        change = self.store.start_rollout(task, plan, Writer(by, revision))
+        return self._catalogue.detail(change.after)
+
+    def stop_rollout(
+        self, task: str, *, revision: int | None = None, by: str = ADMIN
+    ) -> TaskDetail:
+        return self._catalogue.detail(self.store.stop_rollout(task, Writer(by, revision)).after)
+
+    def delete(self, task: str, *, revision: int | None = None, by: str = ADMIN) -> None:
+        self._loader.retire(self.store.delete(task, Writer(by, revision)))
+
+    def restore(self, task: str, *, revision: int | None = None, by: str = ADMIN) -> TaskDetail:
+        self._loader.stored(task, self.store.history(task).last_live())
+        return self._catalogue.detail(self.store.restore(task, Writer(by, revision)).after)
+
+    def prune(
+        self, task: str, keep: int = defaults.KEEP, *, revision: int | None = None, by: str = ADMIN
+    ) -> Pruning:
+        change = self.store.prune(task, keep, Writer(by, revision))
+        pruned = sorted(change.before.versions.keys() - change.after.versions.keys())
+        return Pruning(task=task, pruned=pruned, revision=change.after.revision)
 
     def download(self, task: str, version: int | None = None) -> bytes:
-        return self._store.read(self._store.resolve(task, version).digest)
+        return self.store.files.read(task, self.store.resolve(task, version))
 
     def task(self, task: str) -> TaskDetail:
-        history = self._store.history(task)
-        summary, manifest = self._describe(task, find_version(task, history))
-        versions = [
-            Version(version=entry.version, digest=entry.digest, published_at=entry.at)
-            for entry in history.versions.values()
-        ]
-        content = manifest.model_dump(mode="json") if manifest else None
-        return TaskDetail(**dict(summary), versions=versions, manifest=content)
+        return self._catalogue.detail(self.store.history(task))
 
-    def page(self, prefix: str = "", after: str = "", limit: int = defaults.PAGE) -> TaskPage:
-        found = list(islice(self.tasks(prefix, after), limit + 1))
+    def tasks(self, prefix: str = "") -> Iterator[TaskSummary]:
+        return self._catalogue.summaries(prefix, "", EVERY_NAMESPACE)
+
+    def page(self, prefix: str, after: str, limit: int, namespace: str) -> TaskPage:
+        found = list(islice(self._catalogue.summaries(prefix, after, namespace), limit + 1))
         return TaskPage(tasks=found[:limit], next=found[-2].task if len(found) > limit else None)
 
-    def tasks(self, prefix: str = "", after: str = "") -> Iterator[TaskSummary]:
-        for task in self._store.task_ids():
-            if task > after and task.startswith(prefix):
-                try:
-                    if live := self._store.history(task).live:
-                        yield self._describe(task, live)[0]
-                except StoreError as error:
-                    _log.error("The task %s cannot be listed. %s", task, error)
+    def log(self, task: str) -> Iterator[LogEntry]:
+        after: int | None = 0
+        while after is not None:
+            page = self.log_page(task, after)
+            yield from page.entries
+            after = page.next
 
-    def _describe(self, task: str, live: Published) -> tuple[TaskSummary, Manifest | None]:
-        summary = TaskSummary(
-            task=task, version=live.version, digest=live.digest, labels=[], accuracy=None
-        )
-        try:
-            manifest = self._store.manifest(live.digest)
-        except StoreError as error:
-            summary.error = str(error)
-            return summary, None
-        summary.labels = manifest.label_names
-        summary.accuracy = manifest.evidence.metrics.get("accuracy")
-        return summary, manifest
+    def log_page(self, task: str, after: int) -> LogPage:
+        return self._catalogue.log(task, after)
 
-    def _load(self, published: Published) -> LoadedTask:
-        def load() -> LoadedTask:
-            return self.engine.load(TaskFile.from_bytes(self._store.read(published.digest)))
-
-        return self.cache.get(published.digest, load)
-
-    def _try_out(self, task: LoadedTask) -> None:
-        window = Window.of(self_check.signal(task.manifest.front_end))
-        with np.errstate(all="ignore"):
-            ((_, scored),) = self.engine.score(task, iter([window]))
-        if scored is None or not np.isfinite(scored.scores).all():
-            raise BadTaskFile("The task's weights overflow, so its scores are NaN. Train it again.")
+    def _choose(
+        self, task: str, version: int | None
+    ) -> tuple[History, Published, LoadedTask, Published | None]:
+        """The version that answers, loaded, and in a roll-out the one to compare it with."""
+        while True:
+            history = self.store.history(task)
+            chosen, other, rollout = history.find(version), None, history.rollout
+            if rollout and version is None and random.random() < rollout.share:
+                other = history.find(rollout.version)
+                if rollout.mode == "canary":
+                    try:
+                        return history, other, self._loader.stored(task, other), chosen
+                    except (StoreError, BadTaskFile) as error:
+                        _log.error("The canary of %s cannot be served. %s", task, error)
+                        other = None
+            try:
+                return history, chosen, self._loader.stored(task, chosen), other
+            except StoreError:
+                # If the task has moved on, the version may just have been replaced and pruned.
+                if self.store.history(task).revision == history.revision:
+                    raise
 
     def _shipped(self) -> Iterator[tuple[bytes, Manifest]]:
         for resource in files("auricle_tasks").iterdir():

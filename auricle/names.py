@@ -1,4 +1,4 @@
-"""The rule for task IDs, which become folder names, URL paths and metric labels."""
+"""The rules for task and key names, which become folder names, URL paths and metric labels."""
 
 import re
 
@@ -6,6 +6,10 @@ from auricle.errors import BadRequest
 
 _PART = r"[a-z0-9][a-z0-9_-]{0,62}"
 TASK_ID = rf"^({_PART}\.)?{_PART}$"
+KEY_NAME = rf"^{_PART}$"
+ADMIN = "admin"  # what the logs call the holder of the admin token
+EVERY_NAMESPACE = "*"
+NAMESPACE = rf"^(\*|{_PART})?$"  # empty for the tasks that have none
 
 
 def is_task_id(text: str) -> bool:
@@ -19,3 +23,13 @@ def check_task_id(task: str) -> str:
             "part is 1 to 63 lower-case letters, digits, - or _, and starts with a letter or digit."
         )
     return task
+
+
+def in_namespace(task: str, namespace: str) -> bool:
+    return namespace in (EVERY_NAMESPACE, task.rpartition(".")[0])
+
+
+def check_key_name(name: str) -> str:
+    if not re.fullmatch(KEY_NAME, name):
+        raise BadRequest(f"{name[:80]!r} is not the name of a key. See `auricle keys list`.")
+    return name

@@ -1,11 +1,16 @@
-"""What the server, the client and in-process calls return."""
+"""What the server, the client and in-process calls return, and the bodies that they take."""
 
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from auricle.names import ADMIN, EVERY_NAMESPACE, KEY_NAME, NAMESPACE
+from auricle.schema import Closed
 
 Status = Literal["ok", "uncertain", "background", "silence"]
+Mode = Literal["canary", "shadow"]
+Scope = Literal["classify", "download", "publish", "metrics"]
 
 
 class Prediction(BaseModel):
@@ -32,17 +37,53 @@ class Classification(BaseModel):
     segments: list[Segment]
 
 
+class LabelChange(BaseModel):
+    added: list[str]
+    removed: list[str]
+
+
 class Publication(BaseModel):
     task: str
     version: int
     digest: str
-    created: bool = Field(description="False when these bytes were already live")
+    created: bool = Field(description="False when these bytes were already there")
+    live: bool
+    revision: int
+    labels_changed: LabelChange | None = Field(description="From the version that was live")
+
+
+class Pruning(BaseModel):
+    task: str
+    pruned: list[int]
+    revision: int
+
+
+class RolloutPlan(Closed):
+    version: int = Field(ge=1, strict=True, description="The candidate")
+    mode: Mode
+    share: float = Field(gt=0, le=1, strict=True, description="Of the requests")
+
+
+class Agreement(BaseModel):
+    """Counted by the server that answers, since it started."""
+
+    compared: int = 0
+    agreed: int = Field(default=0, description="Both versions gave the same label")
+    dropped: int = Field(default=0, description="Too large to copy, or there was no idle moment")
+
+
+class Rollout(BaseModel):
+    version: int
+    mode: Mode
+    share: float
+    agreement: Agreement
 
 
 class Version(BaseModel):
     version: int
     digest: str
     published_at: datetime
+    published_by: str
 
 
 class TaskSummary(BaseModel):
@@ -55,6 +96,9 @@ class TaskSummary(BaseModel):
 
 
 class TaskDetail(TaskSummary):
+    revision: int = Field(description="The length of the task's log, and its ETag")
+    previous: int | None = Field(description="The version that was live before this one")
+    rollout: Rollout | None
     versions: list[Version]
     manifest: dict[str, Any] | None
 
@@ -62,6 +106,52 @@ class TaskDetail(TaskSummary):
 class TaskPage(BaseModel):
     tasks: list[TaskSummary]
     next: str | None = Field(description="Pass as `after` for the next page; null on the last")
+
+
+class LogEntry(BaseModel):
+    """Also has the fields of its event."""
+
+    model_config = ConfigDict(extra="allow")
+
+    revision: int
+    event: str
+    at: datetime
+    by: str
+
+
+class LogPage(BaseModel):
+    entries: list[LogEntry]
+    next: int | None = Field(description="Pass as `after` for the next page; null on the last")
+
+
+class Grant(Closed):
+    name: str = Field(pattern=KEY_NAME)
+    namespace: str = Field(pattern=NAMESPACE, description="* for all; empty for tasks with none")
+    scopes: tuple[Scope, ...] = Field(min_length=1, max_length=4)
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.name == ADMIN:
+            raise ValueError(f"the logs call the admin token {ADMIN!r}, so choose another name")
+        if "metrics" in self.scopes and self.namespace != EVERY_NAMESPACE:
+            raise ValueError("metrics name every task, so their key needs the namespace *")
+        return self
+
+
+class Key(BaseModel):
+    name: str
+    namespace: str
+    scopes: tuple[Scope, ...]
+    added_at: datetime
+    revoked_at: datetime | None = None
+
+
+class NewKey(Key):
+    key: str = Field(repr=False, description="The secret. Only its hash is kept")
+
+
+class KeyList(BaseModel):
+    keys: list[Key]
 
 
 class Problem(BaseModel):

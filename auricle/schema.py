@@ -1,9 +1,13 @@
 """The base of everything that is read from a file, and one way to say what was wrong with it."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from auricle.errors import BadRequest
+
+M = TypeVar("M", bound=BaseModel)
 
 
 class Closed(BaseModel):
@@ -18,3 +22,11 @@ def describe(errors: Iterable[Mapping[str, Any]]) -> str:
         f"{'.'.join(map(str, error['loc']))}: {error['msg']}".removeprefix(": ") for error in errors
     )
     return "; ".join(list(lines)[:5]).replace("Value error, ", "")
+
+
+def checked(model: type[M], /, **fields: Any) -> M:
+    """Build a model from what a caller gave."""
+    try:
+        return model(**fields)
+    except ValidationError as error:
+        raise BadRequest(f"The request is not valid ({describe(error.errors())}).") from error

@@ -54,6 +54,18 @@ class Head:
             + self._tensors["bias"]
         )
 
+    def gains(self, against: int | None = None) -> Floats:
+        """How far each logit, less that of `against`, moves for noise of RMS 1 in the features.
+
+        For an anomaly task, the most that its distance moves.
+        """
+        scale = self._tensors["scale"]
+        if self._manifest.output == "anomaly":
+            return np.sqrt(np.square(scale).mean(keepdims=True))
+        weight = self._tensors["weight"]
+        weight = (weight if against is None else weight - weight[against]) * scale
+        return np.sqrt(np.einsum("lf,lf->l", weight, weight)) / self._manifest.temperature
+
     def _standard(self, features: Floats) -> Floats:
         return (features - self._tensors["centre"]) * self._tensors["scale"]
 

@@ -52,9 +52,20 @@ def random_task(checkpoint, task="random", seed=0, labels=("a", "b", "c"), **fie
         "head.weight": random.normal(0, features**-0.5, (len(labels), features)),
         "head.bias": np.zeros(len(labels)),
     }
+    if manifest.max_distance:
+        rows = np.linalg.qr(random.normal(size=(features, 4)))[0].T
+        tensors["head.axes" if manifest.output == "anomaly" else "head.examples"] = rows
+    if manifest.output == "anomaly":
+        del tensors["head.weight"], tensors["head.bias"]
     if manifest.kind == "adapter":
         for name, shape in adapter_shapes(checkpoint.width).items():
             tensors[f"adapter.{name}"] = random.normal(
                 0, 0.05, (2 * manifest.profile.depth, *shape)
             )
     return TaskFile(manifest, {name: t.astype(np.float16) for name, t in tensors.items()})
+
+
+def scores(reply):
+    """[the clip and then each segment, labels in order of name]."""
+    parts = [sorted(x.predictions, key=lambda p: p.label) for x in [reply, *reply.segments]]
+    return np.array([[p.score for p in part] for part in parts])

@@ -39,6 +39,11 @@ class Cache(Generic[V]):
                     del self._loading[key]
         return future.result()
 
+    def drop(self, key: Hashable) -> None:
+        with self._lock:
+            if key in self._values:
+                self.used -= self._size(self._values.pop(key))
+
     def _keep(self, key: Hashable, value: V) -> V:
         with self._lock:
             self._values[key] = value

@@ -13,7 +13,7 @@ from auricle.audio.windows import Window, windows
 from auricle.checkpoint import Checkpoint
 from auricle.defaults import TOP_K, Precision
 from auricle.engine.runner import Row, Weights, open_runner
-from auricle.engine.scheduler import Scheduler
+from auricle.engine.scheduler import Scheduler, Ticket
 from auricle.errors import BadRequest
 from auricle.model.profile import adapter_shapes
 from auricle.replies import Classification, Prediction, Segment
@@ -57,21 +57,29 @@ class Engine:
         return LoadedTask(file.manifest, self.runner.load(adapter), Head(file))
 
     def score(
-        self, task: LoadedTask, cuts: Iterator[Window]
+        self, task: LoadedTask, cuts: Iterator[Window], ticket: Ticket | None = None
     ) -> Iterator[tuple[Window, Scored | None]]:
         """Each window with its scores. Digital silence has none, and runs no graph."""
         front_end, graph = task.manifest.front_end, task.manifest.graph
+        ticket = ticket or Ticket()
         # One batch at a time, so that a long recording takes turns with other requests.
         while batch := list(islice(cuts, self.runner.max_batch)):
+            ticket.check()
             heard = [window for window in batch if not window.silent]
             rows = [Row(front_end.spectrogram(window.samples), task.weights) for window in heard]
-            features = iter(self.scheduler.submit(graph, rows) if rows else ())
+            features = iter(self.scheduler.submit(graph, rows, ticket) if rows else ())
             for window in batch:
                 scored = None if window.silent else task.head.score(next(features), window.loudness)
                 yield window, scored
 
     def classify(
-        self, task: LoadedTask, audio: IO[bytes], *, top_k: int = TOP_K, channel: int | None = None
+        self,
+        task: LoadedTask,
+        audio: IO[bytes],
+        *,
+        top_k: int = TOP_K,
+        channel: int | None = None,
+        ticket: Ticket | None = None,
     ) -> Classification:
         """The reply names the manifest's task and version 0: versions belong to a store."""
         if top_k < 1:
@@ -82,7 +90,7 @@ class Engine:
         segments, heard = [], []
         with Recording(audio, channel, most * front_end.window_s) as recording:
             cuts = windows(recording.blocks(front_end.sample_rate), front_end.window)
-            for window, scored in self.score(task, cuts):
+            for window, scored in self.score(task, cuts, ticket):
                 segments.append(_segment(manifest, window, scored, top_k))
                 heard += [scored] if scored else []
         clip = combine(manifest, heard)

@@ -1,10 +1,13 @@
-"""Shares a device's passes between requests, first come first served. It touches no tensor."""
+"""Shares a device's passes between requests, with tasks taking turns. It touches no tensor."""
 
 import threading
+import time
 from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar
+
+from auricle.errors import Abandoned, Busy
 
 K = TypeVar("K", bound=Hashable)
 In = TypeVar("In")
@@ -12,9 +15,23 @@ Out = TypeVar("Out")
 
 
 @dataclass(eq=False)
+class Ticket:
+    """Whom a request's passes are for."""
+
+    task: str = ""
+    spare: bool = False  # runs only when nothing else does, and never waits
+    abandoned: bool = False  # set from another thread when the caller leaves
+
+    def check(self) -> None:
+        if self.abandoned:
+            raise Abandoned("The caller left before the answer was ready.")
+
+
+@dataclass(eq=False)
 class _Job(Generic[K, In, Out]):
     key: K
     rows: Sequence[In]
+    ticket: Ticket
     woken: threading.Event = field(default_factory=threading.Event)
     result: Future[Sequence[Out]] = field(default_factory=Future)
 
@@ -23,13 +40,15 @@ class Scheduler(Generic[K, In, Out]):
     """There is no timer and no thread of its own.
 
     A caller that finds a lane free runs its pass at once, on its own thread. Others wait. When a
-    pass ends, its lane goes to the oldest waiter, who takes along the waiting jobs with its key.
+    pass ends, its lane goes to the first waiter, who takes along the waiting jobs with its key.
+    The rest of that task's jobs go to the back, so a busy task cannot keep another waiting.
     """
 
     def __init__(
         self, run: Callable[[K, Sequence[In]], Sequence[Out]], lanes: int, max_batch: int
     ) -> None:
         self._run, self._free_lanes, self._max_batch = run, lanes, max_batch
+        self._lanes, self._last_work = lanes, time.monotonic()
         self._waiting: list[_Job[K, In, Out]] = []
         self._lock = threading.Lock()
 
@@ -37,10 +56,17 @@ class Scheduler(Generic[K, In, Out]):
     def waiting(self) -> int:
         return len(self._waiting)
 
-    def submit(self, key: K, rows: Sequence[In]) -> Sequence[Out]:
+    @property
+    def idle_s(self) -> float:
+        """How long it has been since a pass that was not spare."""
+        return time.monotonic() - self._last_work if self._free_lanes == self._lanes else 0
+
+    def submit(self, key: K, rows: Sequence[In], ticket: Ticket | None = None) -> Sequence[Out]:
         """Run up to `max_batch` rows, and return when they are done."""
-        job: _Job[K, In, Out] = _Job(key, rows)
+        job: _Job[K, In, Out] = _Job(key, rows, ticket or Ticket())
         with self._lock:
+            if job.ticket.spare and self._free_lanes < self._lanes:
+                raise Busy("Spare work gives way to requests.")
             if self._free_lanes:
                 self._free_lanes -= 1
                 job.woken.set()
@@ -59,12 +85,14 @@ class Scheduler(Generic[K, In, Out]):
     def _lead(self, leader: _Job[K, In, Out]) -> None:
         jobs, rows = [leader], list(leader.rows)
         with self._lock:
-            for job in list(self._waiting):
+            for job in [] if leader.ticket.abandoned else list(self._waiting):
                 if job.key == leader.key and len(rows) + len(job.rows) <= self._max_batch:
                     self._waiting.remove(job)
                     jobs.append(job)
                     rows += job.rows
         try:
+            if len(jobs) == 1:
+                leader.ticket.check()
             results = self._run(leader.key, rows)
         except BaseException as error:
             for job in jobs:
@@ -74,7 +102,10 @@ class Scheduler(Generic[K, In, Out]):
                 job.result.set_result(results[: len(job.rows)])
                 results = results[len(job.rows) :]
         with self._lock:
+            if not leader.ticket.spare:
+                self._last_work = time.monotonic()
             if self._waiting:
+                self._waiting.sort(key=lambda job: job.ticket.task == leader.ticket.task)
                 jobs.append(self._waiting.pop(0))
             else:
                 self._free_lanes += 1

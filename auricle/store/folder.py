@@ -40,6 +40,24 @@ class Folder:
         """Write only if absent. Of several racing writers, exactly one is told True."""
         return self._write(key, data, os.link)
 
+    def share(self, source: str, key: str) -> bool:
+        """Give an object a second key, at no cost in space. False if that cannot be done."""
+        try:
+            (self.root / key).parent.mkdir(parents=True, exist_ok=True)
+            os.link(self.root / source, self.root / key)
+            self._sync_folders(key)
+        except OSError:
+            return False
+        return True
+
+    def remove(self, key: str) -> None:
+        try:
+            (self.root / key).unlink(missing_ok=True)
+        except OSError as error:
+            raise StoreError(
+                f"The store cannot remove {key}: {error.strerror}. Check its permissions."
+            ) from error
+
     def _write(self, key: str, data: bytes, place: Callable[[Path, Path], None]) -> bool:
         path = self.root / key
         draft = self.root / f".draft-{uuid.uuid4().hex}"
@@ -55,13 +73,16 @@ class Folder:
                 return False
             finally:
                 draft.unlink(missing_ok=True)
-            for folder in Path(key).parents:  # any of them may be new
-                _sync(self.root / folder)
+            self._sync_folders(key)
         except OSError as error:
             raise StoreError(
                 f"The store cannot write {key}: {error.strerror}. Check its space and permissions."
             ) from error
         return True
+
+    def _sync_folders(self, key: str) -> None:
+        for folder in Path(key).parents:  # any of them may be new
+            _sync(self.root / folder)
 
 
 def _sync(folder: Path) -> None:

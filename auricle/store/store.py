@@ -1,30 +1,44 @@
 """Tasks and their versions. Servers that share a store need no lock between them.
 
-store.json                      the store's format
-files/DIGEST.safetensors        task files, named by their SHA-256
-logs/TASK/00000001.json         each task's log
+store.json                                  the store's format
+files/TASK/DIGEST.GENERATION.safetensors    task files, named by their SHA-256
+logs/TASK/00000001.json                     each task's log
+keys/00000001.json                          the log of keys
 """
 
-import hashlib
 import json
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
 
-from pydantic import ValidationError
-
-from auricle.errors import BadSetting, BadTaskFile, NotFound, StoreError
-from auricle.names import check_task_id, is_task_id
+from auricle.errors import BadRequest, BadSetting, Conflict
+from auricle.names import ADMIN, check_task_id, is_task_id
+from auricle.replies import RolloutPlan
+from auricle.store import history as entries
+from auricle.store.files import Files, digest_of
 from auricle.store.folder import Folder
-from auricle.store.log import ENTRY, Deleted, Entry, History, MadeLive, Published
+from auricle.store.history import ENTRY, Entry, History, Published
+from auricle.store.keys import Keys
+from auricle.store.log import Change, Log
 from auricle.store.manifest import Manifest
-from auricle.store.task_file import read_manifest
 
 _MARKER = json.dumps({"format": 1}).encode()
 
 
-def digest_of(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()
+@dataclass(frozen=True)
+class Writer:
+    name: str = ADMIN
+    revision: int | None = None  # the write is refused if the task is at any other
+
+    def check(self, history: History) -> None:
+        if self.revision not in (None, history.revision):
+            raise Conflict(
+                f"The task {history.task!r} is at revision {history.revision}, not "
+                f"{self.revision}. See what changed with `auricle tasks log`, then try again."
+            )
+
+
+_ADMIN = Writer()
 
 
 class Store:
@@ -32,14 +46,16 @@ class Store:
         if "://" in str(location):
             raise BadSetting("A store must be a folder. This release opens no URL as a store.")
         self._folder = Folder(Path(location).expanduser())
-        self._histories: dict[str, History] = {}
+        self._logs: dict[str, Log[Entry, History]] = {}
+        self.files = Files(self._folder)
+        self.keys = Keys(self._folder)
 
     def initialise(self, seeds: Iterable[tuple[bytes, Manifest]]) -> None:
         """Give a new store its first tasks. An existing one is left as it is."""
         marker = self._folder.read("store.json")
         if marker is None:
             for data, manifest in seeds:
-                if not self.history(manifest.task).entries:
+                if not self.history(manifest.task).revision:
                     self.publish(manifest.task, data, manifest)
             self._folder.create("store.json", _MARKER)
         elif marker.strip() != _MARKER:
@@ -50,105 +66,117 @@ class Store:
         return list(filter(is_task_id, self._folder.names("logs")))
 
     def history(self, task: str) -> History:
-        """Always current: entries never change, so it takes one look for the next one."""
-        history = known = self._histories.get(check_task_id(task), History())
-        while (data := self._folder.read(key := _entry_key(task, history))) is not None:
-            try:
-                history = history.after(ENTRY.validate_json(data))
-            except (ValidationError, KeyError) as error:
-                raise StoreError(
-                    f"The store's {key} is damaged, or from a later release. Restore it from a "
-                    "backup, or upgrade auricle."
-                ) from error
-        if history is not known:
-            self._histories[task] = history
+        log = self._log(task)
+        history = log.current()
+        if history.revision:  # a name that a caller made up must take no memory
+            self._logs[task] = log
         return history
+
+    def entry(self, task: str, revision: int) -> Entry | None:
+        return self._log(task).entry(revision)
 
     def resolve(self, task: str, version: int | None = None) -> Published:
         """The given version, or else the live one."""
-        return find_version(task, self.history(task), version)
+        return self.history(task).find(version)
 
-    def read(self, digest: str) -> bytes:
-        with self._open(digest) as file:
-            data = file.read()
-        if digest_of(data) != digest:
-            raise _damaged(digest)
-        return data
-
-    def manifest(self, digest: str) -> Manifest:
-        with self._open(digest) as file:
-            try:
-                return read_manifest(file)
-            except BadTaskFile as error:
-                raise _damaged(digest) from error
-
-    def publish(self, task: str, data: bytes, manifest: Manifest) -> tuple[Published, bool]:
-        """Make these bytes live. Returns their version, and whether it is new."""
-        check_task_id(task)
+    def publish(
+        self, task: str, data: bytes, manifest: Manifest, live: bool = True, by: Writer = _ADMIN
+    ) -> tuple[Published, Change[History]]:
+        """Add a version, unless this repeats the publish that the task already shows."""
         digest = digest_of(data)
-        self._folder.put(_file_key(digest), data)  # before the log names it; also mends damage
+        written: set[int] = set()
 
         def entry(history: History) -> Entry | None:
-            if history.live and history.live.digest == digest:
-                return None
-            version = history.last_version + 1
-            return Published(version=version, digest=digest, graph=manifest.graph.name)
+            if not live and history.live is None:
+                raise BadRequest(
+                    f"The task {task!r} has no live version to stand beside. Publish this as live."
+                )
+            new = Published(
+                version=history.last_version + 1,
+                live=live,
+                digest=digest,
+                generation=history.generation,
+                graph=manifest.graph.name,
+            )
+            same = repeated(history)
+            # Before the log names the file. This also mends the versions that have these bytes.
+            for version in [*history.versions.values(), same or new]:
+                if version.digest == digest and version.generation not in written:
+                    self.files.put(task, version, data)
+                    written.add(version.generation)
+            return None if same else new
 
-        history, created = self._append(task, entry)
-        return find_version(task, history), created
+        def repeated(history: History) -> Published | None:
+            newest = None if live else history.versions.get(history.last_version)
+            return next((v for v in (history.live, newest) if v and v.digest == digest), None)
 
-    def make_live(self, task: str, version: int) -> None:
+        change = self._append(task, by, entry)
+        return repeated(change.before) or change.after.find(change.after.last_version), change
+
+    def make_live(self, task: str, version: int, by: Writer = _ADMIN) -> Change[History]:
         def entry(history: History) -> Entry | None:
-            already = find_version(task, history, version) == history.live
-            return None if already else MadeLive(version=version)
+            already = history.find(version) == history.live
+            return None if already else entries.MadeLive(version=version)
 
-        self._append(task, entry)
+        return self._append(task, by, entry)
 
-    def delete(self, task: str) -> None:
+    def start_rollout(self, task: str, plan: RolloutPlan, by: Writer = _ADMIN) -> Change[History]:
         def entry(history: History) -> Entry:
-            find_version(task, history)
-            return Deleted()
+            if history.find(plan.version) == history.live:
+                raise BadRequest(f"Version {plan.version} is live already. Roll out another.")
+            return entries.RolloutStarted(**dict(plan))
 
-        self._append(task, entry)
+        return self._append(task, by, entry)
 
-    def _append(self, task: str, decide: Callable[[History], Entry | None]) -> tuple[History, bool]:
-        """A writer that loses the race for a number reads the winner's entry and decides again."""
-        while True:
-            history = self.history(task)
-            if (entry := decide(history)) is None:
-                return history, False
-            if self._folder.create(_entry_key(task, history), ENTRY.dump_json(entry)):
-                return history.after(entry), True
+    def stop_rollout(self, task: str, by: Writer = _ADMIN) -> Change[History]:
+        def entry(history: History) -> Entry | None:
+            history.find()
+            return entries.RolloutStopped() if history.rollout else None
 
-    def _open(self, digest: str) -> IO[bytes]:
-        if (file := self._folder.open(_file_key(digest))) is None:
-            raise _damaged(digest)
-        return file
+        return self._append(task, by, entry)
 
+    def delete(self, task: str, by: Writer = _ADMIN) -> Change[History]:
+        def entry(history: History) -> Entry:
+            history.find()
+            return entries.Deleted()
 
-def find_version(task: str, history: History, version: int | None = None) -> Published:
-    if history.live is None:
-        raise NotFound(f"There is no task {task!r}. See `auricle tasks list` or GET /tasks.")
-    if version is None:
-        return history.live
-    if version not in history.versions:
-        raise NotFound(
-            f"The task {task!r} has no version {version}. "
-            f"Its versions run from {min(history.versions)} to {max(history.versions)}."
-        )
-    return history.versions[version]
+        return self._append(task, by, entry)
 
+    def restore(self, task: str, by: Writer = _ADMIN) -> Change[History]:
+        def entry(history: History) -> Entry | None:
+            return None if history.live else entries.Restored(version=history.last_live().version)
 
-def _entry_key(task: str, history: History) -> str:
-    return f"logs/{task}/{history.entries + 1:08}.json"
+        return self._append(task, by, entry)
 
+    def prune(self, task: str, keep: int, by: Writer = _ADMIN) -> Change[History]:
+        """Spare what is in use and `keep` more, or nothing of a deleted task."""
+        if keep < 0:
+            raise BadRequest("keep must be 0 or more.")
 
-def _file_key(digest: str) -> str:
-    return f"files/{digest}.safetensors"
+        def entry(history: History) -> Entry | None:
+            if not history.revision:
+                raise history.absent()
+            in_use = {published.version for published in history.in_use}
+            idle = sorted(
+                history.versions.keys() - in_use, key=lambda n: (n == history.previous, n)
+            )
+            doomed = idle[: max(len(idle) - keep, 0)] if history.live else idle
+            return entries.Pruned(versions=tuple(sorted(doomed))) if doomed else None
 
+        change = self._append(task, by, entry)
+        self.files.sweep(change.after)
+        return change
 
-def _damaged(digest: str) -> StoreError:
-    return StoreError(
-        f"The store's {_file_key(digest)} is missing or damaged. Publish that file again, or roll "
-        "back to another version."
-    )
+    def _append(
+        self, task: str, by: Writer, decide: Callable[[History], Entry | None]
+    ) -> Change[History]:
+        def signed(history: History) -> Entry | None:
+            by.check(history)
+            entry = decide(history)
+            return entry and entry.model_copy(update={"by": by.name})
+
+        return self._log(task).append(signed)
+
+    def _log(self, task: str) -> Log[Entry, History]:
+        known = self._logs.get(task)
+        return known or Log(self._folder, f"logs/{check_task_id(task)}", ENTRY, History(task))

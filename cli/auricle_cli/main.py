@@ -6,7 +6,7 @@ import sys
 import typer
 
 from auricle.errors import AuricleError
-from auricle_cli import tasks
+from auricle_cli import keys, tasks
 from auricle_cli.classify import classify
 from auricle_cli.console import warn
 from auricle_cli.serve import serve
@@ -24,6 +24,7 @@ app.command()(train)
 app.command("eval")(evaluate)
 app.command()(classify)
 app.add_typer(tasks.app, name="tasks")
+app.add_typer(keys.app, name="keys")
 
 
 def main() -> None:

@@ -25,6 +25,18 @@ def serve(
     max_upload_mb: Annotated[
         int, Option(envvar="AURICLE_MAX_UPLOAD_MB", min=1, help="The largest audio upload.")
     ] = defaults.MAX_UPLOAD_MB,
+    require_keys: Annotated[
+        bool,
+        Option("--require-keys", envvar="AURICLE_REQUIRE_KEYS", help="Even before the first key."),
+    ] = False,
+    allow_anonymous: Annotated[
+        bool,
+        Option(
+            "--allow-anonymous",
+            envvar="AURICLE_ALLOW_ANONYMOUS",
+            help="Listen beyond loopback though the store has no keys.",
+        ),
+    ] = False,
 ) -> None:
     """Serve the store's tasks over HTTP."""
     from auricle_server import app
@@ -41,6 +53,8 @@ def serve(
             queue=queue,
             cache_mb=cache_mb,
             max_upload_mb=max_upload_mb,
+            require_keys=require_keys,
+            allow_anonymous=allow_anonymous,
             admin_token=os.environ.get("AURICLE_ADMIN_TOKEN"),  # no flag: `ps` would show it
         )
     )

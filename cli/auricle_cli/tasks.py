@@ -1,7 +1,7 @@
 """`auricle tasks`: the tasks of a running server."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option, Typer
 
@@ -9,11 +9,19 @@ import auricle
 from auricle import defaults
 from auricle.errors import NotFound
 from auricle_cli import flags
-from auricle_cli.console import say, say_json, table
+from auricle_cli.console import say, say_json, table, warn
 
-app = Typer(help="List, publish, roll back and delete a server's tasks.", no_args_is_help=True)
+if TYPE_CHECKING:
+    from auricle.replies import TaskDetail
+
+app = Typer(help="Publish, roll out, roll back and delete a server's tasks.", no_args_is_help=True)
 
 Task = Annotated[str, Argument(help="The task's ID.")]
+Candidate = Annotated[int, Argument(min=1, help="A stored version that is not live.")]
+Share = Annotated[float, Option(help="Of the requests: over 0, and up to 1.")]
+Revision = Annotated[
+    int | None, Option("--if-match", min=0, help="Refuse unless the task is at this revision.")
+]
 
 
 @app.command("list")
@@ -31,57 +39,163 @@ def list_tasks(
 
 @app.command()
 def show(task: Task, url: flags.Url = defaults.URL, as_json: flags.Json = False) -> None:
-    """A task's labels, accuracy and versions."""
+    """A task's labels, accuracy, versions and roll-out."""
     found = auricle.Client(url).task(task)
     if as_json:
         say_json(found.model_dump(mode="json"))
         return
-    say(found.error or f"{task}: accuracy {_percent(found.accuracy)}")
+    say(found.error or f"{task}: accuracy {_percent(found.accuracy)}, revision {found.revision}")
     say(f"Labels: {', '.join(found.labels)}")
     rows = (
         (
             v.version,
             f"{v.published_at:%F %T %Z}",
+            v.published_by,
             v.digest[:12],
             "live" * (v.version == found.version),
         )
         for v in found.versions
     )
-    table(("version", "published", "digest", ""), rows)
+    table(("version", "published", "by", "digest", ""), rows)
+    _say_rollout(found)
+
+
+@app.command()
+def log(task: Task, url: flags.Url = defaults.URL, as_json: flags.Json = False) -> None:
+    """Who did what to a task, and when."""
+    entries = list(auricle.Client(url).log(task))
+    if as_json:
+        say_json({"entries": [entry.model_dump(mode="json") for entry in entries]})
+        return
+    shown = {"version", "versions", "live", "mode", "share"}
+    rows = (
+        (
+            e.revision,
+            f"{e.at:%F %T %Z}",
+            e.by,
+            e.event,
+            " ".join(f"{name}={value}" for name, value in e if name in shown),
+        )
+        for e in entries
+    )
+    table(("revision", "at", "by", "event", ""), rows)
 
 
 @app.command()
 def publish(
     file: Annotated[Path, Argument(exists=True, dir_okay=False, help="A task file.")],
     task: Annotated[str | None, Option(help="Default: the ID in the file.")] = None,
+    live: Annotated[bool, Option(help="--no-live stores it for a roll-out.")] = True,
+    revision: Revision = None,
     url: flags.Url = defaults.URL,
 ) -> None:
-    """Make a task file the live version."""
-    reply = auricle.Client(url).publish(file, task)
-    say(f"{reply.task} version {reply.version} {'is' if reply.created else 'was already'} live")
+    """Add a task file as the next version."""
+    reply = auricle.Client(url).publish(file, task, live=live, revision=revision)
+    state = "live" if reply.live else "stored, and not live"
+    say(f"{reply.task} version {reply.version} {'is' if reply.created else 'was already'} {state}")
+    if change := reply.labels_changed:
+        warn(f"The labels changed. Added: {change.added}. Removed: {change.removed}.")
+
+
+@app.command()
+def shadow(
+    task: Task,
+    version: Candidate,
+    share: Share = 1,
+    revision: Revision = None,
+    url: flags.Url = defaults.URL,
+) -> None:
+    """Send a version a copy of the requests. Nobody gets its answers."""
+    _say_rollout(
+        auricle.Client(url).start_rollout(task, version, "shadow", share, revision=revision)
+    )
+
+
+@app.command()
+def canary(
+    task: Task,
+    version: Candidate,
+    share: Share = 0.1,
+    revision: Revision = None,
+    url: flags.Url = defaults.URL,
+) -> None:
+    """Let a version answer a share of the requests."""
+    _say_rollout(
+        auricle.Client(url).start_rollout(task, version, "canary", share, revision=revision)
+    )
+
+
+@app.command()
+def promote(task: Task, revision: Revision = None, url: flags.Url = defaults.URL) -> None:
+    """Make the canary or the shadow live."""
+    client = auricle.Client(url)
+    found = client.task(task)
+    if found.rollout is None:
+        raise NotFound(f"{task} has no roll-out. Use `auricle tasks rollback --version N`.")
+    seen = found.revision if revision is None else revision
+    _say_live(client.make_live(task, found.rollout.version, revision=seen))
 
 
 @app.command()
 def rollback(
     task: Task,
-    version: Annotated[int | None, Option(min=1, help="Default: the one before the live.")] = None,
+    version: Annotated[int | None, Option(min=1, help="Any stored version.")] = None,
+    revision: Revision = None,
     url: flags.Url = defaults.URL,
 ) -> None:
-    """Make an earlier, or a later, version live."""
+    """Stop a roll-out if there is one, or else go back to the version that was live before."""
     client = auricle.Client(url)
     if version is None:
         found = client.task(task)
-        if not (earlier := [v.version for v in found.versions if v.version < found.version]):
-            raise NotFound(f"{task} has no version before {found.version}.")
-        version = max(earlier)
-    say(f"{task} version {client.make_live(task, version).version} is live")
+        revision = found.revision if revision is None else revision
+        if found.rollout:
+            _say_live(client.stop_rollout(task, revision=revision))
+            return
+        # Never forward, so that a second roll-back does not bring the bad version back.
+        if found.previous is None or found.previous > found.version:
+            raise NotFound(
+                f"{task} has no version before {found.version}. Name one with --version."
+            )
+        version = found.previous
+    _say_live(client.make_live(task, version, revision=revision))
 
 
 @app.command()
-def delete(task: Task, url: flags.Url = defaults.URL) -> None:
-    """Stop serving a task."""
-    auricle.Client(url).delete(task)
+def delete(task: Task, revision: Revision = None, url: flags.Url = defaults.URL) -> None:
+    """Stop serving a task. It can be restored until it is pruned."""
+    auricle.Client(url).delete(task, revision=revision)
     say(f"{task} is deleted")
+
+
+@app.command()
+def restore(task: Task, revision: Revision = None, url: flags.Url = defaults.URL) -> None:
+    """Serve a deleted task again."""
+    _say_live(auricle.Client(url).restore(task, revision=revision))
+
+
+@app.command()
+def prune(
+    task: Task,
+    keep: Annotated[int, Option(min=0, help="Versions besides those in use.")] = defaults.KEEP,
+    revision: Revision = None,
+    url: flags.Url = defaults.URL,
+) -> None:
+    """Remove old versions for good, or every version of a deleted task."""
+    pruned = auricle.Client(url).prune(task, keep, revision=revision).pruned
+    say(f"{task}: pruned {', '.join(map(str, pruned)) or 'nothing'}")
+
+
+def _say_live(found: "TaskDetail") -> None:
+    say(f"{found.task} version {found.version} is live")
+
+
+def _say_rollout(found: "TaskDetail") -> None:
+    if rollout := found.rollout:
+        counts = rollout.agreement
+        say(
+            f"Version {rollout.version} is a {rollout.mode} on {rollout.share:.1%} of requests. It "
+            f"agreed on {counts.agreed} of {counts.compared}; {counts.dropped} were not compared."
+        )
 
 
 def _percent(share: float | None) -> str:

@@ -5,6 +5,7 @@ import signal
 import socket
 from concurrent.futures import Future
 from importlib.metadata import version
+from typing import Any
 
 import uvicorn
 from fastapi import FastAPI
@@ -12,17 +13,23 @@ from fastapi import FastAPI
 from auricle.errors import BadSetting
 from auricle.local import Local
 from auricle.replies import ErrorReply
+from auricle.store.store import Store
 from auricle.token import saved_or_new_token, token_path
+from auricle_server.auth import SCHEMES, Gate, check_exposure
 from auricle_server.errors import handle_errors
 from auricle_server.metrics import Measure, Metrics
-from auricle_server.routes import classify_routes, health_routes, task_routes
+from auricle_server.routes.classify import classify_routes
+from auricle_server.routes.health import health_routes
+from auricle_server.routes.keys import key_routes
+from auricle_server.routes.tasks import task_routes
+from auricle_server.routes.writes import write_routes
 from auricle_server.service import Service
 from auricle_server.settings import Settings
 
 _log = logging.getLogger("auricle")
 
 
-def create_app(service: Service, token: str) -> FastAPI:
+def create_app(service: Service, gate: Gate) -> FastAPI:
     app = FastAPI(
         title="auricle",
         summary="Many audio classifiers from one frozen Audio Spectrogram Transformer.",
@@ -31,16 +38,28 @@ def create_app(service: Service, token: str) -> FastAPI:
         responses={"4XX": {"model": ErrorReply}, "5XX": {"model": ErrorReply}},
     )
     metrics = Metrics(service)
-    app.include_router(classify_routes(service, metrics))
-    app.include_router(task_routes(service, metrics, token))
-    app.include_router(health_routes(service, metrics))
+    app.include_router(classify_routes(service, gate, metrics))
+    app.include_router(task_routes(service, gate))
+    app.include_router(write_routes(service, gate, metrics))
+    app.include_router(key_routes(service, gate))
+    app.include_router(health_routes(service, gate, metrics))
     app.add_middleware(Measure, metrics=metrics)
     handle_errors(app)
+    describe = app.openapi
+
+    def openapi() -> dict[str, Any]:
+        schema = describe()
+        schema["components"]["securitySchemes"] = SCHEMES
+        return schema
+
+    app.openapi = openapi  # type: ignore[method-assign]
     return app
 
 
 def serve(settings: Settings) -> None:
     """Serve until a signal. Raises whatever kept the engine from starting."""
+    keys = Store(settings.store).keys
+    check_exposure(settings, keys)
     listener = _listen(settings.host, settings.port)
     token = (settings.admin_token or "").strip()
     if not token:
@@ -50,7 +69,8 @@ def serve(settings: Settings) -> None:
     # KeyboardInterrupt, it would wait for the warm-up's thread, which may be downloading.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     service = Service(settings)
-    config = uvicorn.Config(create_app(service, token), log_level="warning", access_log=False)
+    app = create_app(service, Gate(keys, token, settings.require_keys))
+    config = uvicorn.Config(app, log_level="warning", access_log=False)
     server = uvicorn.Server(config)
 
     def started(local: Future[Local]) -> None:

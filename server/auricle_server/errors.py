@@ -1,5 +1,6 @@
 """The one table from errors to statuses, and the one shape of an error."""
 
+import logging
 from collections.abc import Mapping
 from http import HTTPStatus
 
@@ -13,22 +14,29 @@ from auricle.schema import describe
 
 STATUSES: dict[type[errors.AuricleError], int] = {
     errors.Unauthorized: 401,
+    errors.Forbidden: 403,
     errors.NotFound: 404,
     errors.TooSlow: 408,
+    errors.Conflict: 412,
     errors.TooLarge: 413,
     errors.BadRequest: 422,
     errors.BadAudio: 422,
     errors.BadTaskFile: 422,
     errors.Busy: 429,
+    errors.Abandoned: 499,  # seen only in the metrics
     errors.Unavailable: 503,
     errors.StoreError: 503,
 }
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}}
 
+_log = logging.getLogger("auricle")
+
 
 def handle_errors(app: FastAPI) -> None:
     @app.exception_handler(errors.AuricleError)
     async def ours(_: Request, error: errors.AuricleError) -> JSONResponse:
+        if isinstance(error, errors.StoreError):  # the operator must mend it, not the caller
+            _log.error("%s", error)
         status = STATUSES.get(type(error), 500)
         return _reply(status, error.code, str(error), _HEADERS.get(status))
 

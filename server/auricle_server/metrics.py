@@ -30,7 +30,7 @@ class Metrics:
         self.swaps = Counter("auricle_swaps", "Publishes and roll-backs", registry=registry)
         gauges = [
             ("ready", "1 once the server is warm", lambda: service.ready),
-            ("queue_depth", "Classify requests in progress", lambda: service.admitted),
+            ("queue_depth", "Classify requests in progress", lambda: service.admission.taken),
             (
                 "cache_bytes",
                 "Memory that loaded tasks take",

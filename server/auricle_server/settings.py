@@ -16,4 +16,6 @@ class Settings:
     queue: int = defaults.QUEUE
     cache_mb: int = defaults.CACHE_MB
     max_upload_mb: int = defaults.MAX_UPLOAD_MB
+    require_keys: bool = False
+    allow_anonymous: bool = False
     admin_token: str | None = field(default=None, repr=False)

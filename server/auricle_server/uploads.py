@@ -1,8 +1,8 @@
 """Reads an upload, as a multipart field or as the raw body, within limits of size and time."""
 
 import asyncio
-from collections.abc import AsyncGenerator, AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncGenerator, AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass
 from tempfile import SpooledTemporaryFile
 from typing import IO, Any, TypeVar
@@ -13,7 +13,7 @@ from starlette.datastructures import UploadFile
 from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.requests import ClientDisconnect, Request
 
-from auricle.errors import BadRequest, TooLarge, TooSlow
+from auricle.errors import BadRequest, TooLarge, TooSlow, Unavailable
 from auricle.schema import describe
 
 M = TypeVar("M", bound=BaseModel)
@@ -40,13 +40,15 @@ async def upload(request: Request, max_bytes: int) -> AsyncIterator[Upload]:
     if not request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
         with SpooledTemporaryFile(_IN_MEMORY_BYTES) as spool:
             body = UploadFile(spool, size=0)  # type: ignore[arg-type]
-            async for chunk in chunks:
-                await body.write(chunk)
-            spool.seek(0)
+            with _spooling():
+                async for chunk in chunks:
+                    await body.write(chunk)
+                spool.seek(0)
             yield Upload(spool, {})
         return
     try:
-        form = await _Parser(request.headers, chunks, max_files=1, max_fields=16).parse()
+        with _spooling():
+            form = await _Parser(request.headers, chunks, max_files=1, max_fields=16).parse()
     except (MultiPartException, FormParserError) as error:
         raise BadRequest(
             f"The multipart body cannot be read ({error}). Send one file, in the field `file`."
@@ -57,6 +59,17 @@ async def upload(request: Request, max_bytes: int) -> AsyncIterator[Upload]:
         yield Upload(part.file, {k: v for k, v in form.items() if isinstance(v, str)})
     finally:
         await form.close()
+
+
+@contextmanager
+def _spooling() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise Unavailable(
+            f"The server's temporary folder cannot hold the upload: {error.strerror}. Send under "
+            f"{_IN_MEMORY_BYTES // 2**20} MB, or free some space there."
+        ) from error
 
 
 async def json_body(request: Request, model: type[M]) -> M:

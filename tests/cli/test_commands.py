@@ -59,7 +59,10 @@ def test_tasks_are_published_shown_rolled_back_and_deleted(server, client, check
 
     client.publish(random_task(checkpoint, "cli.life").to_bytes())
     (file := tmp_path / "task").write_bytes(random_task(checkpoint, labels=["[b]x"]).to_bytes())
-    assert tasks("publish", file, "--task", "cli.life") == "cli.life version 2 is live\n"
+    assert tasks("publish", file, "--task", "cli.life").splitlines() == [
+        "cli.life version 2 is live",
+        "The labels changed. Added: ['[b]x']. Removed: ['a', 'b', 'c'].",
+    ]
     assert "Labels: [b]x" in tasks("show", "cli.life")
     assert tasks("rollback", "cli.life") == "cli.life version 1 is live\n"
     assert "no version before 1" in tasks("rollback", "cli.life")

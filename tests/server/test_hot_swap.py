@@ -6,16 +6,11 @@ import numpy as np
 
 from auricle.client import Client
 from auricle.local import Local
-from tests.makers import random_task, tone, wav
+from tests.makers import random_task, scores, tone, wav
 from tests.servers import TOKEN, Server, wait_until
 
 CLIP = wav(np.r_[tone(440), tone(2000), tone(5000)])  # a swap can fall between its windows
 VERSIONS = 12
-
-
-def scores(reply):
-    parts = [reply, *reply.segments]
-    return [[p.score for p in sorted(x.predictions, key=lambda p: p.label)] for x in parts]
 
 
 def test_publishing_under_load_fails_no_request_and_mixes_no_versions(checkpoint, tmp_path):

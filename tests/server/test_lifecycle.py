@@ -82,7 +82,7 @@ def test_a_killed_server_comes_back_with_its_token_and_its_sound_tasks(checkpoin
         client.publish(random_task(checkpoint).to_bytes())
         damaged = client.publish(random_task(checkpoint, "damaged").to_bytes())
         before = client.classify(CLIP, "random")
-    (store / "files" / f"{damaged.digest}.safetensors").write_bytes(b"")
+    next(store.glob(f"files/damaged/{damaged.digest}.*")).write_bytes(b"")
     with Server(store, "--backbone", checkpoint.folder, token=None, env=config) as server:
         client = Client(server.url)
         assert client.classify(CLIP, "random") == before

@@ -199,6 +199,12 @@ def test_openapi_describes_every_route(http):
         "/tasks/{task}": {"get", "delete"},
         "/tasks/{task}/file": {"get"},
         "/tasks/{task}/live": {"put"},
+        "/tasks/{task}/log": {"get"},
+        "/tasks/{task}/rollout": {"put", "delete"},
+        "/tasks/{task}/restore": {"post"},
+        "/tasks/{task}/prune": {"post"},
+        "/keys": {"get", "post"},
+        "/keys/{name}": {"delete"},
         **{path: {"get"} for path in ("/healthz", "/readyz", "/metrics")},
     }
     assert "multipart/form-data" in paths["/classify"]["post"]["requestBody"]["content"]

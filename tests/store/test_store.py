@@ -25,7 +25,7 @@ def store(tmp_path, files):
 
 def live(store, task="t"):
     published = store.resolve(task)
-    return published.version, store.read(published.digest)
+    return published.version, store.files.read(task, published)
 
 
 def test_the_latest_version_is_live_and_earlier_ones_stay(store, files):
@@ -36,10 +36,10 @@ def test_the_latest_version_is_live_and_earlier_ones_stay(store, files):
 
 
 def test_only_the_live_bytes_make_no_new_version(store, files):
-    published, created = store.publish("t", *files[1])
-    assert (published.version, created) == (2, False)
-    published, created = store.publish("t", *files[0])
-    assert (published.version, created) == (3, True)
+    published, change = store.publish("t", *files[1])
+    assert (published.version, change.made) == (2, False)
+    published, change = store.publish("t", *files[0])
+    assert (published.version, change.made) == (3, True)
 
 
 def test_no_number_is_reused_after_a_roll_back_or_a_delete(store, files, tmp_path):
@@ -51,8 +51,6 @@ def test_no_number_is_reused_after_a_roll_back_or_a_delete(store, files, tmp_pat
         with pytest.raises(NotFound, match="no task 't'"):
             call("t")
     assert Store(tmp_path).publish("t", *files[2])[0].version == 4
-    with pytest.raises(NotFound):
-        store.make_live("t", 1)
     log = [json.loads(path.read_text())["event"] for path in sorted(tmp_path.glob("logs/t/*"))]
     assert log == ["published", "published", "made_live", "published", "deleted", "published"]
 
@@ -63,7 +61,7 @@ def test_racing_publishers_each_get_a_version_of_their_own(tmp_path, files):
     assert sorted(published.version for published in won) == list(range(1, len(files) + 1))
     store = Store(tmp_path)
     for published, (data, _) in zip(won, files, strict=True):
-        assert store.read(store.resolve("t", published.version).digest) == data
+        assert store.files.read("t", store.resolve("t", published.version)) == data
     assert not list(tmp_path.glob(".draft*"))
 
 
@@ -78,7 +76,7 @@ def test_two_stores_on_one_folder_see_each_others_writes(store, files, tmp_path)
 
 
 def test_a_damaged_file_is_noticed_and_publishing_it_again_mends_it(store, files, tmp_path):
-    path = tmp_path / "files" / f"{store.resolve('t').digest}.safetensors"
+    (path,) = tmp_path.glob(f"files/t/{store.resolve('t').digest}.*")
     path.write_bytes(files[1][0][:-1] + b"!")
     with pytest.raises(StoreError, match="damaged"):
         live(store)

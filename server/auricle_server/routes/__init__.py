@@ -1,0 +1,1 @@
+"""The routes. Each parses, calls `Local` and shapes the reply."""
