@@ -1,13 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: serve test check bench wheel
+.PHONY: serve test soak check bench wheel
 
 serve: .venv/installed
 	$(BIN)/auricle serve
 
 test: .venv/installed-dev
 	$(BIN)/pytest
+
+soak: .venv/installed-dev
+	$(BIN)/pytest tests/soak --soak --capture=no --quiet
 
 check: .venv/installed-dev
 	$(BIN)/ruff check .

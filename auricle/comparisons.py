@@ -5,7 +5,7 @@ import logging
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from typing import IO
+from typing import IO, NamedTuple
 
 from auricle.engine.engine import Engine
 from auricle.engine.scheduler import Ticket
@@ -22,12 +22,18 @@ _PATIENCE_S = 2
 _log = logging.getLogger("auricle")
 
 
+class _Tally(NamedTuple):
+    pair: tuple[int, int]  # the live version and the candidate
+    since: int  # a revision
+    counts: Agreement
+
+
 class Comparisons:
     """Runs a request again on the version that did not answer it. Counts are this process's."""
 
     def __init__(self, engine: Engine, loader: Loader) -> None:
         self._engine, self._loader = engine, loader
-        self._counts: dict[str, tuple[tuple[int, int], Agreement]] = {}
+        self._counts: dict[str, _Tally] = {}
         self._lock = threading.Lock()
         self._places = threading.Semaphore(MAX_WAITING)
         self._thread = ThreadPoolExecutor(1, "auricle-shadow")
@@ -38,9 +44,11 @@ class Comparisons:
         pair = history.live.version, history.rollout.version
         with self._lock:
             known = self._counts.get(history.task)
-            if known is None or known[0] != pair:
-                known = self._counts[history.task] = pair, Agreement()
-            return known[1]
+            if known is None or known.pair != pair:
+                if known and known.since > history.revision:  # a request from before the change
+                    return Agreement()
+                known = self._counts[history.task] = _Tally(pair, history.revision, Agreement())
+            return known.counts
 
     def offer(
         self,

@@ -54,17 +54,22 @@ class Head:
             + self._tensors["bias"]
         )
 
-    def gains(self, against: int | None = None) -> Floats:
-        """How far each logit, less that of `against`, moves for noise of RMS 1 in the features.
+    def gains(self) -> Floats:
+        """How far each logit moves for noise of RMS 1 in the features.
 
-        For an anomaly task, the most that its distance moves.
+        For softmax, that is from the logits' mean. For anomaly, the most that the distance moves.
         """
+        gains: Floats
         scale = self._tensors["scale"]
         if self._manifest.output == "anomaly":
-            return np.sqrt(np.square(scale).mean(keepdims=True))
-        weight = self._tensors["weight"]
-        weight = (weight if against is None else weight - weight[against]) * scale
-        return np.sqrt(np.einsum("lf,lf->l", weight, weight)) / self._manifest.temperature
+            gains = np.sqrt(np.square(scale).mean(keepdims=True))
+        else:
+            weight = self._tensors["weight"]
+            if self._manifest.output == "softmax":
+                weight = weight - weight.mean(0)
+            weight = weight * scale
+            gains = np.sqrt(np.einsum("lf,lf->l", weight, weight)) / self._manifest.temperature
+        return gains
 
     def _standard(self, features: Floats) -> Floats:
         return (features - self._tensors["centre"]) * self._tensors["scale"]

@@ -9,9 +9,9 @@ from auricle.store.manifest import Manifest
 
 SIGNAL = "sweeps-1"
 
-# The RMS by which pooled features may differ from training's, which are in bf16. Rounding alone
-# makes about 0.007 in int8, and 0.003 otherwise.
-_INT8_TOLERANCE, _FLOAT_TOLERANCE = 0.05, 0.025
+# The RMS by which pooled features may differ from training's, which are in bf16. On this signal,
+# rounding makes 0.01 to 0.04 in int8, the most with no adapter, and under 0.01 otherwise.
+_INT8_TOLERANCE, _FLOAT_TOLERANCE = 0.08, 0.025
 _ANOMALY_SHARE = 0.3  # its gain is a bound and not a typical value, so it needs less margin
 _LOWEST = 1e-300  # scores this near 0, or
 _HIGHEST = 1 - 1e-9  # this near 1, have lost their logit to rounding
@@ -40,6 +40,7 @@ def verify(manifest: Manifest, head: Head, scored: Scored, precision: str) -> No
             "The task's self-check needs one score from 0 to 1 for each label. Train it again."
         )
     tolerance = _INT8_TOLERANCE if precision == "int8" else _FLOAT_TOLERANCE
+    tolerance *= 1 + 3 / np.sqrt(max(len(expected) - 1, 1))  # few labels give a rough estimate
     if not (found := drift(manifest, head, scored.scores, expected)) <= tolerance:
         raise BadTaskFile(
             f"The task fails its self-check: on a generated signal, this server's scores are "
@@ -61,7 +62,6 @@ def drift(manifest: Manifest, head: Head, got: Scores, expected: Scores) -> floa
     elif manifest.output == "sigmoid":
         values, gains = logs - np.log1p(-scores), head.gains()
     else:
-        best = int(expected.argmax())
-        values, gains = logs - logs[:, [best]], head.gains(against=best)
+        values, gains = logs - logs.mean(1, keepdims=True), head.gains()
     errors = (values[0] - values[1]) / (gains + 1e-3)  # a label may have no gain at all
     return float(np.sqrt(np.square(errors).mean()))

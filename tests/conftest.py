@@ -9,6 +9,10 @@ from auricle.checkpoint import Checkpoint
 from tests.servers import Server
 
 
+def pytest_addoption(parser):
+    parser.addoption("--soak", action="store_true", help="Run tests/soak at full size.")
+
+
 @pytest.fixture(scope="session", autouse=True)
 def isolated(request, tmp_path_factory):
     """No test reads or writes the user's token, settings or graphs."""

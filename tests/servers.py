@@ -11,6 +11,7 @@ from pathlib import Path
 
 COMMAND = str(Path(sys.executable).with_name("auricle"))
 TOKEN = "test-token"
+ADMIN = {"Authorization": f"Bearer {TOKEN}"}
 
 
 class Server:

@@ -1,4 +1,5 @@
 import json
+from functools import partial
 
 import pytest
 
@@ -12,6 +13,11 @@ def client(server, checkpoint):
     client = Client(server.url, token=TOKEN)
     client.publish(random_task(checkpoint, "cli", labels=["[red]a\x1b\nb"]).to_bytes())
     return client
+
+
+def run_tasks(server, *arguments):
+    done = auricle("tasks", *arguments, AURICLE_URL=server.url, AURICLE_ADMIN_TOKEN=TOKEN)
+    return done.stdout + done.stderr
 
 
 def test_help_imports_no_engine():
@@ -53,10 +59,7 @@ def test_a_wrong_task_is_reported_once(server, tmp_path, task, cause):
 
 
 def test_tasks_are_published_shown_rolled_back_and_deleted(server, client, checkpoint, tmp_path):
-    def tasks(*arguments):
-        done = auricle("tasks", *arguments, AURICLE_URL=server.url, AURICLE_ADMIN_TOKEN=TOKEN)
-        return done.stdout + done.stderr
-
+    tasks = partial(run_tasks, server)
     client.publish(random_task(checkpoint, "cli.life").to_bytes())
     (file := tmp_path / "task").write_bytes(random_task(checkpoint, labels=["[b]x"]).to_bytes())
     assert tasks("publish", file, "--task", "cli.life").splitlines() == [
@@ -69,3 +72,25 @@ def test_tasks_are_published_shown_rolled_back_and_deleted(server, client, check
     assert tasks("list", "--prefix", "cli.life").split()[4:] == ["cli.life", "1", "3", "unmeasured"]
     assert tasks("delete", "cli.life") == "cli.life is deleted\n"
     assert json.loads(tasks("list", "--prefix", "cli.life", "--json")) == {"tasks": []}
+
+
+def test_a_version_is_shadowed_promoted_rolled_back_and_pruned(
+    server, client, checkpoint, tmp_path
+):
+    def tasks(command, *arguments):
+        return run_tasks(server, command, "cli.rollout", *arguments)
+
+    client.publish(random_task(checkpoint, "cli.rollout").to_bytes())
+    client.publish(random_task(checkpoint, "cli.rollout", 1).to_bytes(), live=False)
+    (file := tmp_path / "task").write_bytes(random_task(checkpoint, "cli.rollout", 2).to_bytes())
+    assert "version 3 is stored, and not live" in run_tasks(server, "publish", file, "--no-live")
+    assert "canary on 5.0%" in tasks("canary", 3, "--share", 0.05)
+    assert tasks("rollback") == "cli.rollout version 1 is live\n"
+    assert "revision 5, not 4" in tasks("shadow", 3, "--if-match", 4)
+    assert "shadow on 100.0%" in tasks("shadow", 3)
+    assert tasks("promote") == "cli.rollout version 3 is live\n"
+    assert tasks("prune", "--keep", 1) == "cli.rollout: pruned 2\n"
+    assert tasks("rollback") == "cli.rollout version 1 is live\n"
+    client.delete("cli.rollout")
+    assert tasks("restore") == "cli.rollout version 1 is live\n"
+    assert {"admin", "restored", "mode=shadow"} <= set(tasks("log").split())

@@ -5,7 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from auricle.engine.scheduler import Scheduler
+from auricle.engine.scheduler import Scheduler, Ticket
+from auricle.errors import Abandoned, Busy
 from tests.servers import wait_until
 
 
@@ -81,3 +82,29 @@ def test_ctrl_c_in_a_waiting_caller_does_not_lose_the_lane():
     later.start()
     later.join(5)
     assert not later.is_alive()
+
+
+def test_a_quiet_task_does_not_wait_behind_a_busy_ones_queue():
+    jobs = [("key", [row], Ticket("busy")) for row in (1, 2, 3, 4)] + [
+        ("key", [6], Ticket("quiet"))
+    ]
+    passes, _ = queued(jobs, max_batch=1)
+    assert [row for _, (row,) in passes] == [1, 6, 2, 3, 4]
+
+
+def test_a_job_whose_caller_left_runs_no_pass():
+    passes, calls = queued([("a", [1], Ticket(abandoned=True)), ("a", [2])], max_batch=2)
+    assert passes == [("a", [2])] and isinstance(calls[0].exception(), Abandoned)
+
+
+def test_spare_work_runs_only_while_every_lane_is_free():
+    def run(key, rows):
+        if key == "request":
+            assert scheduler.idle_s == 0
+            with pytest.raises(Busy):
+                scheduler.submit("spare", [2], Ticket(spare=True))
+        return rows
+
+    scheduler = Scheduler(run, 2, 1)
+    assert scheduler.submit("request", [1]) == [1]
+    assert scheduler.submit("spare", [2], Ticket(spare=True)) == [2]

@@ -9,9 +9,8 @@ from auricle.client import Client
 from auricle.store.manifest import Evidence
 from tests.audio.encode import encode
 from tests.makers import noise, random_task, tone, wav
-from tests.servers import TOKEN
+from tests.servers import ADMIN, TOKEN
 
-ADMIN = {"Authorization": f"Bearer {TOKEN}"}
 CLIP = wav(tone(440))
 LABELS = ("собака", 'a "b"\n', "<c>")
 

@@ -113,3 +113,30 @@ def test_a_name_that_is_no_task_id_writes_nothing(tmp_path, files, task):
     with pytest.raises(BadRequest, match="not a task ID"):
         Store(tmp_path).publish(task, *files[0])
     assert not list(tmp_path.iterdir())
+
+
+def test_pruning_one_task_leaves_another_the_file_that_they_share(store, files, tmp_path):
+    store.publish("other", *files[1])
+    assert next(tmp_path.glob("files/other/*")).stat().st_nlink == 2
+    store.delete("t")
+    store.prune("t", keep=5)
+    assert not list(tmp_path.glob("files/t/*"))
+    assert live(store, "other") == (1, files[1][0])
+
+
+@pytest.mark.parametrize("step", ["create", "remove"])
+def test_a_prune_and_a_publish_of_the_same_bytes_can_interleave(store, files, tmp_path, step):
+    """One of them runs whole just before the other's last step."""
+    other, last_step = Store(tmp_path), getattr(store._folder, step)
+    writes = [lambda s: s.publish("t", *files[0]), lambda s: s.prune("t", keep=0)]
+    outer, inner = writes if step == "create" else writes[::-1]
+
+    def interrupted(*arguments):
+        setattr(store._folder, step, last_step)
+        inner(other)
+        return last_step(*arguments)
+
+    setattr(store._folder, step, interrupted)
+    outer(store)
+    assert live(store) == (3, files[0][0])
+    assert list(store.history("t").versions) == [2, 3]
