@@ -10,7 +10,6 @@ from auricle.engine.cache import Cache
 from auricle.engine.engine import Engine, LoadedTask
 from auricle.store.files import Files, digest_of
 from auricle.store.history import History, Published
-from auricle.store.log import Change
 from auricle.store.task_file import TaskFile
 
 _REMEMBERED = 100_000  # files that passed the self-check, which a reload need not repeat
@@ -21,6 +20,7 @@ class Loader:
         self._engine, self._files = engine, files
         self.cache: Cache[LoadedTask] = Cache(capacity_bytes, lambda task: task.nbytes)
         self._passed: Cache[None] = Cache(_REMEMBERED)
+        self._seen: dict[str, History] = {}
 
     def stored(self, task: str, version: Published) -> LoadedTask:
         return self._load(version.digest, lambda: self._files.read(task, version), new=False)
@@ -28,11 +28,18 @@ class Loader:
     def offered(self, data: bytes) -> LoadedTask:
         return self._load(digest_of(data), lambda: data, new=True)
 
-    def retire(self, change: Change[History]) -> None:
-        """Free the version that a write took out of service, so that swaps do not fill memory."""
-        old, new = change.before.live, change.after.live
-        if old and not (new and new.digest == old.digest):
-            self.cache.drop(old.digest)
+    def follow(self, *histories: History) -> None:
+        """Free the versions that have gone out of use, so that swaps do not fill memory.
+
+        A history may be older than the last one seen: a request can load a version just replaced.
+        """
+        for history in histories:
+            seen = self._seen.setdefault(history.task, history)
+            if seen is not history:
+                old, new = sorted((seen, history), key=lambda each: each.revision)
+                self._seen[history.task] = new
+                for digest in {v.digest for v in old.in_use} - {v.digest for v in new.in_use}:
+                    self.cache.drop(digest)
 
     def _load(self, digest: str, read: Callable[[], bytes], new: bool) -> LoadedTask:
         def load() -> LoadedTask:

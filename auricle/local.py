@@ -87,6 +87,7 @@ class Local:
         ticket: Ticket | None = None,
     ) -> Classification:
         history, chosen, loaded, other = self._choose(task, version)
+        self._loader.follow(history)
         with opened(audio) as file:
             reply = self.engine.classify(
                 loaded, file, top_k=top_k, channel=channel, ticket=ticket or Ticket(task)
@@ -112,7 +113,7 @@ class Local:
         manifest = self._loader.offered(data).manifest
         task = task or manifest.task
         published, change = self.store.publish(task, data, manifest, live, Writer(by, revision))
-        self._loader.retire(change)
+        self._loader.follow(change.before, change.after)
         return Publication(
             task=task,
             version=published.version,
@@ -128,7 +129,7 @@ class Local:
     ) -> TaskDetail:
         self._loader.stored(task, self.store.resolve(task, version))
         change = self.store.make_live(task, version, Writer(by, revision))
-        self._loader.retire(change)
+        self._loader.follow(change.before, change.after)
         return self._catalogue.detail(change.after)
 
     def start_rollout(
@@ -152,7 +153,8 @@ class Local:
         return self._catalogue.detail(self.store.stop_rollout(task, Writer(by, revision)).after)
 
     def delete(self, task: str, *, revision: int | None = None, by: str = ADMIN) -> None:
-        self._loader.retire(self.store.delete(task, Writer(by, revision)))
+        change = self.store.delete(task, Writer(by, revision))
+        self._loader.follow(change.before, change.after)
 
     def restore(self, task: str, *, revision: int | None = None, by: str = ADMIN) -> TaskDetail:
         self._loader.stored(task, self.store.history(task).last_live())

@@ -10,7 +10,7 @@ from auricle.store.manifest import Manifest
 SIGNAL = "sweeps-1"
 
 # The RMS by which pooled features may differ from training's, which are in bf16. On this signal,
-# rounding makes 0.01 to 0.04 in int8, the most with no adapter, and under 0.01 otherwise.
+# rounding makes 0.015 to 0.065 in int8, the most with no adapter, and up to 0.011 otherwise.
 _INT8_TOLERANCE, _FLOAT_TOLERANCE = 0.08, 0.025
 _ANOMALY_SHARE = 0.3  # its gain is a bound and not a typical value, so it needs less margin
 _LOWEST = 1e-300  # scores this near 0, or

@@ -1,6 +1,7 @@
 """Carries the routes' work off the event loop."""
 
 import asyncio
+import gc
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
@@ -10,6 +11,8 @@ from auricle_server.admission import Admission
 from auricle_server.settings import Settings
 
 T = TypeVar("T")
+
+_PUBLISHES_AT_ONCE = 4
 
 
 class Service:
@@ -21,14 +24,20 @@ class Service:
         # A thread for every admitted request, so that none waits behind a long recording, and
         # spare ones for the task routes.
         self._threads = ThreadPoolExecutor(settings.queue + 16, "auricle")
+        # A publish holds its file in memory several times over, and malloc keeps that much for
+        # each thread that has ever done one.
+        self.publishers = ThreadPoolExecutor(_PUBLISHES_AT_ONCE, "auricle-publish")
         self.local: Future[Local] = self._threads.submit(self._start)
 
     @property
     def ready(self) -> bool:
         return self.local.done() and self.local.exception() is None
 
-    async def call(self, work: Callable[[Local], T]) -> T:
-        return await asyncio.wrap_future(self._threads.submit(lambda: work(self.local.result())))
+    async def call(
+        self, work: Callable[[Local], T], threads: ThreadPoolExecutor | None = None
+    ) -> T:
+        done = (threads or self._threads).submit(lambda: work(self.local.result()))
+        return await asyncio.wrap_future(done)
 
     def _start(self) -> Local:
         settings = self.settings
@@ -40,4 +49,5 @@ class Service:
             cache_mb=settings.cache_mb,
         )
         local.warm()
+        gc.freeze()  # or each full collection stalls every request to walk the imported modules
         return local

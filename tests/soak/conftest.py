@@ -1,5 +1,7 @@
 """`make soak` runs these at full size. Otherwise they are short, and hold no figure to its bar."""
 
+import gc
+
 import psutil
 import pytest
 
@@ -36,7 +38,9 @@ class Soak:
 @pytest.fixture
 def soak(request):
     print(f"\n{request.node.name}", end="")
+    gc.freeze()  # walking torch's objects takes 200 ms, which would count as the server's latency
     yield (soak := Soak(request.config.getoption("--soak")))
+    gc.unfreeze()
     soak.finish()
 
 

@@ -1,6 +1,5 @@
 """The routes that change tasks."""
 
-import asyncio
 from functools import partial
 from typing import Annotated, TypedDict
 
@@ -17,8 +16,6 @@ from auricle_server.metrics import Metrics
 from auricle_server.revisions import IfMatch, expected, tagged
 from auricle_server.service import Service
 from auricle_server.uploads import json_body, openapi_body, openapi_json, upload
-
-_PUBLISHES_AT_ONCE = 4  # each holds its file in memory, several times over
 
 
 class Live(Closed):
@@ -39,7 +36,6 @@ class _Signature(TypedDict):
 
 def write_routes(service: Service, gate: Gate, metrics: Metrics) -> APIRouter:
     router = APIRouter(prefix="/tasks", tags=["tasks"])
-    publishing = asyncio.Semaphore(_PUBLISHES_AT_ONCE)
 
     async def sign(request: Request, task: str, if_match: IfMatch = None) -> _Signature:
         return {
@@ -73,8 +69,8 @@ def write_routes(service: Service, gate: Gate, metrics: Metrics) -> APIRouter:
             caller.reach(name := form.task or task or task_file.read_manifest(body.file).task)
             return local.publish(body.file, name, live=form.live, revision=revision, by=caller.name)
 
-        async with upload(request, task_file.MAX_BYTES) as body, publishing:
-            reply = await service.call(work)
+        async with upload(request, task_file.MAX_BYTES) as body:
+            reply = await service.call(work, service.publishers)
         metrics.swaps.inc(reply.created and reply.live)
         response.status_code = 201 if reply.created else 200
         return tagged(response, reply)
