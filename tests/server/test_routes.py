@@ -9,9 +9,8 @@ from auricle.client import Client
 from auricle.store.manifest import Evidence
 from tests.audio.encode import encode
 from tests.makers import noise, random_task, tone, wav
-from tests.servers import TOKEN
+from tests.servers import ADMIN, TOKEN
 
-ADMIN = {"Authorization": f"Bearer {TOKEN}"}
 CLIP = wav(tone(440))
 LABELS = ("собака", 'a "b"\n', "<c>")
 
@@ -199,6 +198,12 @@ def test_openapi_describes_every_route(http):
         "/tasks/{task}": {"get", "delete"},
         "/tasks/{task}/file": {"get"},
         "/tasks/{task}/live": {"put"},
+        "/tasks/{task}/log": {"get"},
+        "/tasks/{task}/rollout": {"put", "delete"},
+        "/tasks/{task}/restore": {"post"},
+        "/tasks/{task}/prune": {"post"},
+        "/keys": {"get", "post"},
+        "/keys/{name}": {"delete"},
         **{path: {"get"} for path in ("/healthz", "/readyz", "/metrics")},
     }
     assert "multipart/form-data" in paths["/classify"]["post"]["requestBody"]["content"]

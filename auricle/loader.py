@@ -1,0 +1,59 @@
+"""Stored versions -> tasks that are checked and ready to answer, within a budget of memory."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from auricle import self_check
+from auricle.audio.windows import Window
+from auricle.engine.cache import Cache
+from auricle.engine.engine import Engine, LoadedTask
+from auricle.store.files import Files, digest_of
+from auricle.store.history import History, Published
+from auricle.store.task_file import TaskFile
+
+_REMEMBERED = 100_000  # files that passed the self-check, which a reload need not repeat
+
+
+class Loader:
+    def __init__(self, engine: Engine, files: Files, capacity_bytes: int) -> None:
+        self._engine, self._files = engine, files
+        self.cache: Cache[LoadedTask] = Cache(capacity_bytes, lambda task: task.nbytes)
+        self._passed: Cache[None] = Cache(_REMEMBERED)
+        self._seen: dict[str, History] = {}
+
+    def stored(self, task: str, version: Published) -> LoadedTask:
+        return self._load(version.digest, lambda: self._files.read(task, version), new=False)
+
+    def offered(self, data: bytes) -> LoadedTask:
+        return self._load(digest_of(data), lambda: data, new=True)
+
+    def follow(self, *histories: History) -> None:
+        """Free the versions that have gone out of use, so that swaps do not fill memory.
+
+        A history may be older than the last one seen: a request can load a version just replaced.
+        """
+        for history in histories:
+            seen = self._seen.setdefault(history.task, history)
+            if seen is not history:
+                old, new = sorted((seen, history), key=lambda each: each.revision)
+                self._seen[history.task] = new
+                for digest in {v.digest for v in old.in_use} - {v.digest for v in new.in_use}:
+                    self.cache.drop(digest)
+
+    def _load(self, digest: str, read: Callable[[], bytes], new: bool) -> LoadedTask:
+        def load() -> LoadedTask:
+            task = self._engine.load(TaskFile.from_bytes(read()))
+            # A stored file may have been checked only by a server with another device or release.
+            if new or task.manifest.evidence.self_check:
+                self._passed.get(digest, lambda: self._try_out(task))
+            return task
+
+        return self.cache.get(digest, load)
+
+    def _try_out(self, task: LoadedTask) -> None:
+        window = Window.of(self_check.signal(task.manifest.front_end))
+        with np.errstate(all="ignore"):
+            ((_, scored),) = self._engine.score(task, iter([window]))
+            assert scored is not None  # the signal is not silent
+            self_check.verify(task.manifest, task.head, scored, self._engine.runner.precision)
