@@ -77,8 +77,8 @@ def long(bench: Bench) -> Iterator[dict]:
 
 
 def _variant(file: TaskFile, number: int) -> bytes:
-    """Another adapter of the same size."""
-    up = file.tensors["adapter.up"].astype(np.float32) * (1 + number / 1000)
+    """Another adapter of the same size, near enough to pass the file's self-check."""
+    up = file.tensors["adapter.up"].astype(np.float32) * (1 + number / 10_000)
     return TaskFile(file.manifest, file.tensors | {"adapter.up": up.astype(np.float16)}).to_bytes()
 
 

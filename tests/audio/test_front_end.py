@@ -37,9 +37,11 @@ def test_level_and_dc_offset_change_nothing_unless_level_is_kept():
 @pytest.mark.parametrize("window_s", [FAST_WINDOWS_S[0], 1, FAST_WINDOWS_S[-1]])
 def test_no_filter_is_empty_and_the_last_sample_is_heard(rate, window_s):
     front_end = fast_front_end(rate, window_s)
-    click = np.zeros(front_end.window, np.float32)
-    click[-1] = 1
-    assert front_end.mel_power(click).max(1).min() > 1e-5
+    first, last = np.zeros((2, front_end.window), np.float32)
+    first[0] = last[-1] = 1
+    # At worst it is on the edge of a frame, where a Hamming taper is 0.08 of its middle.
+    heard = front_end.mel_power(last).max(1)
+    assert (heard > 0.99 * 0.08**2 * front_end.mel_power(first).max(1)).all()
 
 
 def test_frames_that_would_drop_audio_are_refused():
