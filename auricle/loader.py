@@ -56,4 +56,6 @@ class Loader:
         with np.errstate(all="ignore"):
             ((_, scored),) = self._engine.score(task, iter([window]))
             assert scored is not None  # the signal is not silent
-            self_check.verify(task.manifest, task.head, scored, self._engine.runner.precision)
+            self_check.verify(
+                task.manifest, task.head, scored, self._engine.precision(task.manifest)
+            )

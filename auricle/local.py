@@ -217,5 +217,8 @@ class Local:
             if resource.name.endswith(".safetensors"):
                 data = resource.read_bytes()
                 manifest = read_manifest(io.BytesIO(data))
-                if manifest.backbone.digest == self.engine.checkpoint.digest:
+                if (
+                    not manifest.backbone
+                    or manifest.backbone.digest == self.engine.checkpoint.digest
+                ):
                     yield data, manifest

@@ -1,6 +1,5 @@
 """The CPU runner: OpenVINO graphs that take the adapter's weights as inputs."""
 
-import queue
 from collections.abc import Sequence
 
 import numpy as np
@@ -10,31 +9,13 @@ from auricle.checkpoint import Checkpoint
 from auricle.defaults import Precision
 from auricle.engine.cache import Cache
 from auricle.engine.graph_files import graph_file, scales_file
+from auricle.engine.lanes import Lanes
 from auricle.engine.openvino import ops, ov
 from auricle.engine.runner import MAX_GRAPHS, Row, Stacked, Weights
 from auricle.errors import BadSetting
 from auricle.store.manifest import Graph
 
 _THREADS_PER_LANE = 4
-
-
-class _Lane:
-    """One graph's buffers, for one pass at a time."""
-
-    def __init__(self, compiled: ov.CompiledModel) -> None:
-        self._request = compiled.create_infer_request()
-        self._bound: Weights | None = None  # the request points into its memory
-        for tensor in self._request.input_tensors:
-            tensor.data[:] = 0
-        self._request.infer()
-        self._spectrogram = self._request.get_input_tensor(0).data
-
-    def run(self, row: Row) -> Floats:
-        if row.weights is not self._bound:
-            self._request.set_input_tensors(dict(enumerate(row.weights.tensors, start=1)))
-            self._bound = row.weights
-        self._spectrogram[0] = row.spectrogram
-        return self._request.infer()[0][0]
 
 
 class CpuRunner:
@@ -50,7 +31,7 @@ class CpuRunner:
         self._float = ov.Type.bf16 if has_bf16 and self.precision != "fp32" else ov.Type.f32
         _, threads = self._core.get_property("CPU", "RANGE_FOR_STREAMS")
         self.lanes: int = max(1, threads // _THREADS_PER_LANE)
-        self._graphs: Cache[queue.SimpleQueue[_Lane]] = Cache(MAX_GRAPHS)
+        self._graphs: Cache[Lanes] = Cache(MAX_GRAPHS)
         self._cast = self._compile_cast()
 
     def prepare(self, graph: Graph) -> None:
@@ -67,12 +48,7 @@ class CpuRunner:
 
     def run(self, graph: Graph, rows: Sequence[Row]) -> Sequence[Floats]:
         (row,) = rows
-        lanes = self._lanes(graph)
-        lane = lanes.get()
-        try:
-            return [lane.run(row)]
-        finally:
-            lanes.put(lane)
+        return [self._lanes(graph).run(row)]
 
     def _choose(self, wanted: Precision, has_bf16: bool) -> str:
         obstacles = {
@@ -102,26 +78,16 @@ class CpuRunner:
         request.infer(stack.astype(np.float16, copy=False).ravel(), share_inputs=True)
         return np.array(request.get_output_tensor().data).reshape(stack.shape)
 
-    def _lanes(self, graph: Graph) -> queue.SimpleQueue[_Lane]:
+    def _lanes(self, graph: Graph) -> Lanes:
         return self._graphs.get(graph, lambda: self._compile(graph))
 
-    def _compile(self, graph: Graph) -> queue.SimpleQueue[_Lane]:
+    def _compile(self, graph: Graph) -> Lanes:
         scales = scales_file(self._checkpoint) if self.precision == "int8" else None
         model = self._core.read_model(graph_file(self._checkpoint, graph, scales))
         steps = ov.preprocess.PrePostProcessor(model)
         for index in range(1, len(model.inputs)):
             steps.input(index).tensor().set_element_type(self._float)
-        config = {
-            "PERFORMANCE_HINT": "LATENCY",
-            "NUM_STREAMS": self.lanes,
-            "INFERENCE_PRECISION_HINT": self._float,
-            "ENABLE_CPU_PINNING": False,  # passes run on the callers' threads
-        }
-        compiled = self._core.compile_model(steps.build(), "CPU", config)
-        lanes: queue.SimpleQueue[_Lane] = queue.SimpleQueue()
-        for _ in range(self.lanes):
-            lanes.put(_Lane(compiled))
-        return lanes
+        return Lanes(self._core, steps.build(), self.lanes, INFERENCE_PRECISION_HINT=self._float)
 
 
 def int8_is_exact() -> bool:

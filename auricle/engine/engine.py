@@ -1,7 +1,7 @@
 """Audio and a task file in, a classification out. Safe to call from many threads."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import IO
@@ -9,16 +9,18 @@ from typing import IO
 import numpy as np
 
 from auricle.audio.decode import Recording
+from auricle.audio.front_end import Floats
 from auricle.audio.windows import Window, windows
 from auricle.checkpoint import Checkpoint
 from auricle.defaults import TOP_K, Precision
 from auricle.engine.runner import Row, Weights, open_runner
 from auricle.engine.scheduler import Scheduler, Ticket
+from auricle.engine.standalone import StandaloneRunner
 from auricle.errors import BadRequest
 from auricle.model.profile import adapter_shapes
 from auricle.replies import Classification, Prediction, Segment
 from auricle.scoring import Head, Scored, combine, status_of
-from auricle.store.manifest import Manifest
+from auricle.store.manifest import Graph, Manifest, SlsGraph
 from auricle.store.task_file import TaskFile
 
 # These bound the memory that one recording's reply takes.
@@ -44,17 +46,30 @@ class Engine:
     ) -> None:
         self.checkpoint = checkpoint
         self.runner = open_runner(checkpoint, device, precision)
-        self.scheduler = Scheduler(self.runner.run, self.runner.lanes, self.runner.max_batch)
+        self.standalone = StandaloneRunner(self.runner.lanes)
+        self.scheduler = Scheduler(self._run, self.runner.lanes, self.runner.max_batch)
 
     def load(self, file: TaskFile) -> LoadedTask:
         """Check the file, and make it ready to answer at full speed."""
         file.check(self.checkpoint)
-        self.runner.prepare(file.manifest.graph)
+        graph = file.manifest.graph
+        if isinstance(graph, SlsGraph):
+            self.standalone.prepare(graph)
+            return LoadedTask(file.manifest, self.standalone.load([*file.sls.values()]), Head(file))
+        self.runner.prepare(graph)
         adapter = file.adapter or [
-            np.zeros((2 * file.manifest.profile.depth, *shape), np.float16)
+            np.zeros((2 * graph.profile.depth, *shape), np.float16)
             for shape in adapter_shapes(self.checkpoint.width).values()
         ]
         return LoadedTask(file.manifest, self.runner.load(adapter), Head(file))
+
+    def precision(self, manifest: Manifest) -> str:
+        return (self.standalone if manifest.kind == "standalone" else self.runner).precision
+
+    def _run(self, graph: Graph | SlsGraph, rows: Sequence[Row]) -> Sequence[Floats]:
+        if isinstance(graph, SlsGraph):
+            return self.standalone.run(graph, rows)
+        return self.runner.run(graph, rows)
 
     def score(
         self, task: LoadedTask, cuts: Iterator[Window], ticket: Ticket | None = None

@@ -37,7 +37,7 @@ def export(backbone: Backbone, graph: Graph) -> ov.Model:
     return ov.convert_model(program, input=[list(tensor.shape) for tensor in inputs])
 
 
-def main(folder: str, graph_json: str, out: str, scales: str | None = None) -> None:
+def main(out: str, graph_json: str, folder: str, scales: str | None = None) -> None:
     backbone = Backbone.load(Path(folder))
     if scales:
         quantise(backbone, load_file(scales))

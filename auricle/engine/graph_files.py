@@ -13,10 +13,10 @@ from platformdirs import user_cache_path
 from auricle.checkpoint import Checkpoint
 from auricle.engine.openvino import ov
 from auricle.errors import BadSetting
-from auricle.store.manifest import Graph
+from auricle.store.manifest import Graph, SlsGraph
 
 _HERE = Path(__file__).parent
-_SOURCES = [_HERE / "export.py", _HERE / "int8.py", *sorted(_HERE.parent.glob("model/*.py"))]
+_SOURCES = sorted([*_HERE.glob("export*.py"), _HERE / "int8.py", *_HERE.parent.glob("model/*.py")])
 _log = logging.getLogger("auricle")
 
 
@@ -26,15 +26,25 @@ def scales_file(checkpoint: Checkpoint) -> Path:
 
 
 def graph_file(checkpoint: Checkpoint, graph: Graph, scales: Path | None) -> Path:
-    key = hashlib.sha256(f"{checkpoint.digest} {graph.name} {ov.get_version()}".encode())
-    for source in [*_SOURCES, scales] if scales else _SOURCES:
+    origin = checkpoint.digest.encode() + (scales.read_bytes() if scales else b"")
+    return _cached(graph, origin, "export", str(checkpoint.folder), str(scales or ""))
+
+
+def sls_graph_file(graph: SlsGraph) -> Path:
+    return _cached(graph, b"", "export_sls")
+
+
+def _cached(graph: Graph | SlsGraph, origin: bytes, module: str, *arguments: str) -> Path:
+    """`origin` identifies the weights that are in the graph, and `module` exports it."""
+    key = hashlib.sha256(origin + f" {graph.name} {ov.get_version()}".encode())
+    for source in _SOURCES:
         key.update(source.read_bytes())
     cache = Path(os.environ.get("AURICLE_CACHE") or user_cache_path("auricle")) / "graphs"
     folder = cache / key.hexdigest()[:32]
     if not folder.exists():
         _log.info("Compiling the graph %s. It is cached for next time.", graph.name)
         try:
-            _export(checkpoint, graph, scales, folder)
+            _export(graph, folder, module, *arguments)
         except OSError as error:
             if not folder.exists():  # otherwise another process got there first
                 raise BadSetting(
@@ -44,15 +54,15 @@ def graph_file(checkpoint: Checkpoint, graph: Graph, scales: Path | None) -> Pat
     return folder / "graph.xml"
 
 
-def _export(checkpoint: Checkpoint, graph: Graph, scales: Path | None, folder: Path) -> None:
+def _export(graph: Graph | SlsGraph, folder: Path, module: str, *arguments: str) -> None:
     folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".draft-") as scratch:
         draft = Path(scratch, "graph")
         draft.mkdir()
         # -P: a folder named auricle or torch in the working directory must not be imported.
-        command = [sys.executable, "-P", "-m", "auricle.engine.export", str(checkpoint.folder)]
-        command += [graph.model_dump_json(), str(draft / "graph.xml")]
-        done = subprocess.run([*command, str(scales or "")], capture_output=True, text=True)
+        command = [sys.executable, "-P", "-m", f"auricle.engine.{module}"]
+        command += [str(draft / "graph.xml"), graph.model_dump_json(), *arguments]
+        done = subprocess.run(command, capture_output=True, text=True)
         if done.returncode:
             raise RuntimeError(f"Exporting the graph {graph.name} failed:\n{done.stderr[-4000:]}")
         for path in draft.iterdir():  # a power cut must not leave half a graph under its name

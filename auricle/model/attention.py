@@ -11,6 +11,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from auricle.model.profile import Attention, Grid
+from auricle.model.sls_attention import sls_attention
 
 Attend = Callable[[Tensor, Tensor, Tensor], Tensor]
 
@@ -20,6 +21,8 @@ FACTORIZE_FROM = 200  # tokens, for FTA
 
 
 def attention_for(attention: Attention, grid: Grid, device: torch.device) -> Attend:
+    if attention == "sls":
+        return partial(sls_attention, grid=grid)
     if attention == "global":
         small = device.type == "cpu" and grid.tokens < FUSE_FROM
         return plain_attention if small else F.scaled_dot_product_attention

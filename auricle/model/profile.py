@@ -6,8 +6,9 @@ from typing import Literal
 PATCH = 16  # mel bins and frames on each side of a patch
 AST_TYPE = "audio-spectrogram-transformer"  # in the config of a Hugging Face checkpoint
 BOTTLENECK = 64  # d' in equation 2
+SLS_WINDOW = 7  # w: tokens on each side of a window of shuffled local attention
 
-Attention = Literal["fta", "global"]
+Attention = Literal["fta", "global", "sls"]
 Pooling = Literal["class", "mean", "rows"]
 
 

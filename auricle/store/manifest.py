@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from auricle import defaults
 from auricle.audio.front_end import FrontEnd
 from auricle.model.profile import Grid, Profile
 from auricle.names import TASK_ID
@@ -13,6 +14,7 @@ FORMAT = 1
 MAX_LABELS = 5000
 MAX_LABEL_LENGTH = 200
 MAX_TOKENS = 1300  # ten seconds in the paper's profile are 1,201
+MAX_STANDALONE_CELLS = 2**16  # mels x frames
 
 Digest = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
 Output = Literal["softmax", "sigmoid", "anomaly"]
@@ -71,13 +73,26 @@ class Graph(Closed):
         return "-".join([*parts, profile.attention, profile.pooling])
 
 
+class SlsGraph(Closed):
+    """All that fixes the graph of a standalone task."""
+
+    mels: int
+    frames: int
+
+    @property
+    def name(self) -> str:
+        return f"{self.mels}x{self.frames}-standalone-sls"
+
+
 class Manifest(Closed):
     format: Literal[1] = 1
     task: str = Field(pattern=TASK_ID)
-    kind: Literal["adapter", "linear"]  # a linear task has a head, and no adapter
-    backbone: BackboneId
+    # A linear task has a head and no adapter. A standalone one has a network of its own.
+    kind: Literal["adapter", "linear", "standalone"]
+    backbone: BackboneId | None
+    network: Literal["sls"] | None = Field(default=None, exclude_if=lambda name: name is None)
     front_end: FrontEnd
-    profile: Profile
+    profile: Profile | None
     output: Output = "softmax"
     temperature: float = Field(default=1, ge=1e-3, le=1e3)
     # How far from the training audio a window may be and still count as familiar.
@@ -91,7 +106,15 @@ class Manifest(Closed):
             raise ValueError("two labels have the same name")
         if self.output == "anomaly" and (len(self.labels) != 2 or self.max_distance is None):
             raise ValueError("an anomaly task needs two labels and a max_distance")
-        if self.graph.grid.tokens > MAX_TOKENS:
+        graph = self.graph
+        if self.kind == "standalone":
+            if self.backbone or self.profile or not self.network:
+                raise ValueError("a standalone task names a network, and no backbone or profile")
+            if graph.mels * graph.frames > MAX_STANDALONE_CELLS:
+                raise ValueError(f"mels x frames may be at most {MAX_STANDALONE_CELLS}")
+        elif self.network or not (self.backbone and isinstance(graph, Graph)):
+            raise ValueError("a task of this kind names a backbone and a profile, and no network")
+        elif graph.grid.tokens > MAX_TOKENS:
             raise ValueError(f"a window may make at most {MAX_TOKENS} tokens")
         return self
 
@@ -100,5 +123,13 @@ class Manifest(Closed):
         return [label.name for label in self.labels]
 
     @property
-    def graph(self) -> Graph:
-        return Graph(profile=self.profile, mels=self.front_end.mels, frames=self.front_end.frames)
+    def backbone_name(self) -> str:
+        """A backbone whose engine can run the task. For a standalone task, any would do."""
+        return self.backbone.name if self.backbone else defaults.BACKBONE
+
+    @property
+    def graph(self) -> Graph | SlsGraph:
+        mels, frames = self.front_end.mels, self.front_end.frames
+        if self.profile is None:
+            return SlsGraph(mels=mels, frames=frames)
+        return Graph(profile=self.profile, mels=mels, frames=frames)

@@ -1,4 +1,4 @@
-"""One .safetensors file: a task's adapter, head and manifest."""
+"""One .safetensors file: a task's adapter or network, its head and manifest."""
 
 import io
 import json
@@ -13,8 +13,9 @@ from pydantic import ValidationError
 from auricle.checkpoint import Checkpoint
 from auricle.errors import BadTaskFile
 from auricle.model.profile import adapter_shapes
+from auricle.model.sls_layout import FEATURES, Shapes, sls_shapes
 from auricle.schema import describe
-from auricle.store.manifest import FORMAT, Manifest
+from auricle.store.manifest import FORMAT, BackboneId, Manifest, SlsGraph
 
 MAX_BYTES = 256 * 2**20
 MAX_EXAMPLES = 5000
@@ -46,21 +47,12 @@ class TaskFile:
         except (KeyError, TypeError) as error:  # a type that numpy lacks
             raise BadTaskFile("The task file's tensors must be float16 or float32.") from error
 
-    def check(self, checkpoint: Checkpoint) -> None:
-        """Refuse a file that could not run, or would give wrong scores, on this backbone."""
-        wanted = self.manifest.backbone
-        if wanted.digest != checkpoint.digest:
-            raise BadTaskFile(
-                f"The task was trained on another backbone: {wanted.name!r} "
-                f"({wanted.digest[:12]}), not {checkpoint.name!r} ({checkpoint.digest[:12]}). "
-                "Serve it with --backbone, or train it again on this one."
-            )
-        if self.manifest.profile.depth > checkpoint.depth:
-            raise BadTaskFile(
-                f"The task needs {self.manifest.profile.depth} blocks, and the backbone has "
-                f"{checkpoint.depth}. Train it again."
-            )
-        shapes = self._shapes(checkpoint.width)
+    def check(self, checkpoint: Checkpoint | None) -> None:
+        """Refuse a file that could not run, or would give wrong scores, on this backbone.
+
+        A standalone task fits any backbone, or none.
+        """
+        shapes = self._shapes(checkpoint)
         if odd := sorted(shapes.keys() ^ self.tensors.keys()):
             problem = "lacks the" if odd[0] in shapes else "has an unknown"
             raise BadTaskFile(f"The task file {problem} tensor {odd[0][:80]!r}. Train it again.")
@@ -78,14 +70,31 @@ class TaskFile:
     @property
     def adapter(self) -> list[NDArray[Any]] | None:
         """The six stacked tensors, in the order of `ConvAdapter`."""
-        if self.manifest.kind == "linear":
+        if self.manifest.kind != "adapter":
             return None
         return [self.tensors[f"adapter.{name}"] for name in adapter_shapes(0)]
 
-    def _shapes(self, width: int) -> dict[str, tuple[int, ...]]:
+    @property
+    def sls(self) -> Tensors:
+        """A standalone task's network, in the order of `sls_shapes`."""
+        return {name: self.tensors[f"sls.{name}"] for name in sls_shapes()}
+
+    def _shapes(self, checkpoint: Checkpoint | None) -> Shapes:
+        manifest, graph = self.manifest, self.manifest.graph
+        if isinstance(graph, SlsGraph):
+            network = {f"sls.{name}": shape for name, shape in sls_shapes().items()}
+            return network | self._head_shapes(FEATURES)
+        assert checkpoint and manifest.backbone
+        _check_fit(manifest.backbone, graph.profile.depth, checkpoint)
+        shapes = self._head_shapes(graph.profile.features(graph.grid, checkpoint.width))
+        if manifest.kind == "adapter":
+            for name, shape in adapter_shapes(checkpoint.width).items():
+                shapes[f"adapter.{name}"] = (2 * graph.profile.depth, *shape)
+        return shapes
+
+    def _head_shapes(self, features: int) -> Shapes:
         manifest = self.manifest
-        features = manifest.profile.features(manifest.graph.grid, width)
-        shapes: dict[str, tuple[int, ...]] = {"head.centre": (features,), "head.scale": (features,)}
+        shapes: Shapes = {"head.centre": (features,), "head.scale": (features,)}
         if manifest.output != "anomaly":
             shapes["head.weight"] = (len(manifest.labels), features)
             shapes["head.bias"] = (len(manifest.labels),)
@@ -93,10 +102,21 @@ class TaskFile:
             name = "head.axes" if manifest.output == "anomaly" else "head.examples"
             count, *_ = *self.tensors.get(name, np.empty(0)).shape, 1
             shapes[name] = (min(max(count, 1), MAX_EXAMPLES), features)
-        if manifest.kind == "adapter":
-            for name, shape in adapter_shapes(width).items():
-                shapes[f"adapter.{name}"] = (2 * manifest.profile.depth, *shape)
         return shapes
+
+
+def _check_fit(wanted: BackboneId, depth: int, checkpoint: Checkpoint) -> None:
+    if wanted.digest != checkpoint.digest:
+        raise BadTaskFile(
+            f"The task was trained on another backbone: {wanted.name!r} "
+            f"({wanted.digest[:12]}), not {checkpoint.name!r} ({checkpoint.digest[:12]}). "
+            "Serve it with --backbone, or train it again on this one."
+        )
+    if depth > checkpoint.depth:
+        raise BadTaskFile(
+            f"The task needs {depth} blocks, and the backbone has {checkpoint.depth}. "
+            "Train it again."
+        )
 
 
 def _in_range(tensor: NDArray[Any]) -> bool:

@@ -21,7 +21,10 @@ def train(
     out: Annotated[Path | None, Option(dir_okay=False, help="Default: TASK.safetensors.")] = None,
     publish: Annotated[str | None, Option(metavar="URL", help="Publish to this server.")] = None,
     method: Annotated[
-        Method, Option(help="linear takes seconds; anomaly needs only normal clips.")
+        Method,
+        Option(
+            help="linear takes seconds; anomaly needs only normal clips; sls needs no backbone."
+        ),
     ] = "adapter",
     profile: Annotated[ProfileName | None, Option(help="Default: fast.")] = None,
     attention: Annotated[Attention | None, Option(help="Default: the profile's.")] = None,
@@ -44,6 +47,10 @@ def train(
         Path | None,
         Option("--from", exists=True, dir_okay=False, help="Go on from this task file."),
     ] = None,
+    teacher: Annotated[
+        Path | None,
+        Option(exists=True, dir_okay=False, help="With --method sls: a task file to distil."),
+    ] = None,
     drop_labels: Annotated[
         bool, Option("--drop-labels", help="With --from: forget labels that the data lacks.")
     ] = False,
@@ -56,7 +63,7 @@ def train(
     from auricle.client import Client
 
     check_task_id(task)
-    if epochs and method != "adapter":
+    if epochs and method not in ("adapter", "sls"):
         raise BadParameter(f"--method {method} has no epochs.")
     out = out or Path(f"{task}.safetensors")
     clips = _read(data, group_by)
@@ -77,6 +84,7 @@ def train(
         keep_level=keep_level,
         background=tuple(background or ()),
         start_from=start_from,
+        teacher=teacher,
         drop_labels=drop_labels,
         credit=credit,
         seed=seed,
@@ -106,7 +114,7 @@ def evaluate(
 
     task = TaskFile.from_bytes(file.read_bytes())
     clips = clips_to_test(_read(data).clips, fold, task.manifest)
-    engine = Engine(Checkpoint.find(backbone or task.manifest.backbone.name), device, precision)
+    engine = Engine(Checkpoint.find(backbone or task.manifest.backbone_name), device, precision)
     result = evaluate(engine, task, clips, Shown())
     if as_json:
         say_json(result)

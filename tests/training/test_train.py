@@ -66,7 +66,7 @@ def test_the_paper_profile_follows_the_papers_recipe(run, folder):
 
     assert (manifest.graph.grid.shape, manifest.profile.depth) == ((12, 9), 12)
     assert (manifest.front_end.frame_length, manifest.front_end.hop) == (400, 160)
-    assert (recipe["epochs"], recipe["batch"], recipe["adapter_rate"]) == (5, 128, 3e-4)
+    assert (recipe["epochs"], recipe["batch"], recipe["rate"]) == (5, 128, 3e-4)
     assert not recipe["augmentations"]
 
 

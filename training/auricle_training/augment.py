@@ -44,7 +44,7 @@ def _vary(power: Floats, chosen: Collection[Augmentation], random: np.random.Gen
         speed = np.exp(random.uniform(-0.2, 0.2))
         power = _read(power.T, (np.arange(frames) - frames / 2) * speed + frames / 2).T
     if "pitch" in chosen:
-        power = _read(power, np.arange(mels) + random.uniform(-4, 4))
+        power = _read(power, np.arange(mels) + random.uniform(-4, 4) * mels / 128)
     decibels = np.full(mels, random.uniform(-5, 5) if "gain" in chosen else 0.0)
     if "equalise" in chosen:
         decibels += np.interp(np.linspace(0, 4, mels), np.arange(5), random.uniform(-4, 4, 5))

@@ -1,12 +1,12 @@
 """Measures a task file on labelled clips, through the engine that serves it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from auricle.audio.windows import windows
 from auricle.engine.engine import Engine
 from auricle.errors import BadData
-from auricle.scoring import combine
+from auricle.scoring import Scored, combine
 from auricle.store.manifest import Manifest
 from auricle.store.task_file import TaskFile
 from auricle_training.cuts import cuts
@@ -31,18 +31,24 @@ def clips_to_test(clips: Sequence[Clip], fold: int | None, manifest: Manifest) -
     return chosen
 
 
-def evaluate(
-    engine: Engine, file: TaskFile, clips: Sequence[Clip], progress: Progress
-) -> dict[str, Any]:
+def score_clips(
+    engine: Engine, file: TaskFile, clips: Sequence[Clip], progress: Progress, title: str
+) -> Iterator[tuple[int, Scored | None]]:
+    """The index and scores of each clip that can be read. Digital silence has no scores."""
     task, manifest = engine.load(file), file.manifest
-    verdicts = []
-    for cut in progress.track(cuts(clips, manifest.front_end.sample_rate), "Scoring", len(clips)):
+    for cut in progress.track(cuts(clips, manifest.front_end.sample_rate), title, len(clips)):
         if cut.problem:
             progress.say(f"Left out {clips[cut.index].path}: {cut.problem}")
             continue
         scored = engine.score(task, windows([cut.samples], manifest.front_end.window))
-        heard = [scores for _, scores in scored if scores]
-        verdicts.append(judge(manifest, clips[cut.index], combine(manifest, heard)))
+        yield cut.index, combine(manifest, [scores for _, scores in scored if scores])
+
+
+def evaluate(
+    engine: Engine, file: TaskFile, clips: Sequence[Clip], progress: Progress
+) -> dict[str, Any]:
+    manifest, scored = file.manifest, score_clips(engine, file, clips, progress, "Scoring")
+    verdicts = [judge(manifest, clips[index], scores) for index, scores in scored]
     if not verdicts:
         raise BadData("None of the clips can be read. The lines above say why.")
     left_out = len(clips) - len(verdicts)

@@ -20,16 +20,20 @@ RATE = 16_000
 FAST_FRAMES = 256
 FAST_WINDOWS_S = (0.1, 0.25, 0.5, 0.75, 1, 1.5, 2, 3, 4, 5, 7.5, 10)
 FIXED_HOP_WINDOWS_S = (1, 2, 3, 5, 10)  # each of these is a graph
+# The SLS network's stem makes this 14 x 14 tokens: four whole windows.
+SLS_SIDE = 56
 _LONG_WINDOW_S = 5
 _BAND_CLIPS = 300
+_MAX_HOP = 2**14  # a frame is two hops, and the longest FFT is 2**15
 
 
 def choose_front_end(
-    clips: Sequence[Surveyed], options: Options, checkpoint: Checkpoint
+    clips: Sequence[Surveyed], options: Options, checkpoint: Checkpoint | None
 ) -> FrontEnd:
     """`clips` must leave out the test set."""
     paper = options.profile == "paper"
-    fixed_hop = paper or checkpoint.preprocessor is not None
+    preprocessor = checkpoint.preprocessor if checkpoint else None
+    fixed_hop = paper or preprocessor is not None
     choices = FIXED_HOP_WINDOWS_S if fixed_hop else FAST_WINDOWS_S
     if options.window_s and not fixed_hop:
         window_s = options.window_s
@@ -37,14 +41,15 @@ def choose_front_end(
         events = [clip for clip in clips if not clip.background] or clips
         typical_s = options.window_s or np.percentile([clip.duration_s for clip in events], 90)
         window_s = next((s for s in choices if typical_s <= s * (1 + TAIL)), _LONG_WINDOW_S)
-    if checkpoint.preprocessor is not None:
+    if preprocessor is not None:
         if options.sample_rate:
             raise BadRequest("This backbone has its own front end. Leave out --sample-rate.")
-        return ast_front_end(checkpoint.preprocessor, window_s, keep_level=options.keep_level)
+        return ast_front_end(preprocessor, window_s, keep_level=options.keep_level)
     if paper:
         front_end = paper_front_end(options.sample_rate or RATE, window_s)
     else:
-        front_end = fast_front_end(options.sample_rate or _choose_rate(clips, window_s), window_s)
+        make = sls_front_end if options.method == "sls" else fast_front_end
+        front_end = make(options.sample_rate or _choose_rate(clips, window_s), window_s)
     if not options.keep_level:
         return front_end
     quiet, loud = np.clip(np.percentile([clip.peak_db for clip in clips], [5, 95]), -140, 40)
@@ -57,10 +62,18 @@ def choose_front_end(
     return FrontEnd.model_validate(dict(front_end) | levels)
 
 
-def fast_front_end(rate: int, window_s: float) -> FrontEnd:
+def fast_front_end(rate: int, window_s: float, frames: int = FAST_FRAMES) -> FrontEnd:
     window = max(round(rate * window_s), FAST_FRAMES)
-    hop = math.ceil(window / FAST_FRAMES)
-    return _front_end(rate, window, FAST_FRAMES, hop, max(2 * hop, min(rate, RATE) // 40))
+    hop = math.ceil(window / frames)
+    return _front_end(rate, window, frames, hop, max(2 * hop, min(rate, RATE) // 40))
+
+
+def sls_front_end(rate: int, window_s: float) -> FrontEnd:
+    """Small, as the network learns from nothing. Windows over 2 s get more frames."""
+    frames = SLS_SIDE * (1 if window_s <= 2 else 2)
+    while rate * window_s / frames > _MAX_HOP:
+        frames *= 2
+    return fast_front_end(rate, window_s, frames).model_copy(update={"mels": SLS_SIDE})
 
 
 def paper_front_end(rate: int, window_s: float) -> FrontEnd:

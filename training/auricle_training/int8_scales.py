@@ -43,6 +43,7 @@ def measure(backbone: Backbone, tasks: list[tuple[TaskFile, list[Clip]]]) -> dic
     none = unstack(initial_adapter(len(backbone.blocks), backbone.width))
     for file, clips in tasks:
         front_end, profile = file.manifest.front_end, file.manifest.profile
+        assert profile, "a standalone task runs no backbone"
         trained = unstack([torch.tensor(stack).float() for stack in file.adapter or ()])
         for spectrogram in _spectrograms(clips, front_end):
             backbone(spectrogram, profile, trained or none)
@@ -79,7 +80,7 @@ def main(out: str, *pairs: str) -> None:
         usable = [clip for clip in clips if clip.split != "test" and clip.fold != last]
         sample = [usable[i] for i in np.random.default_rng(0).permutation(len(usable))[:_CLIPS]]
         tasks.append((TaskFile.from_bytes(Path(file).read_bytes()), sample))
-    checkpoint = Checkpoint.find(tasks[0][0].manifest.backbone.name)
+    checkpoint = Checkpoint.find(tasks[0][0].manifest.backbone_name)
     save_file(measure(Backbone.load(checkpoint.folder), tasks), out)
 
 

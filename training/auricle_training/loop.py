@@ -1,10 +1,9 @@
-"""Trains an adapter and its head. Each step's randomness follows from the seed and its number."""
+"""Trains a body and its head. Each step's randomness follows from the seed and its number."""
 
 import json
 import math
 import time
 from collections import defaultdict
-from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -13,11 +12,12 @@ import torch.nn.functional as F
 from safetensors import safe_open
 from safetensors.torch import save_file
 from torch import Tensor, nn
+from torch.optim import AdamW, Muon, Optimizer
 
 from auricle.audio.front_end import Floats, FrontEnd
 from auricle_training.augment import augment
+from auricle_training.body import Body, changing_state
 from auricle_training.examples import Lessons
-from auricle_training.network import Network
 from auricle_training.progress import Progress
 from auricle_training.recipe import Recipe
 
@@ -26,11 +26,11 @@ _WARM_UP = 0.08  # of the steps
 
 
 class Learner(nn.Module):
-    def __init__(self, adapter: Sequence[Tensor], features: int, labels: int, tuned: bool) -> None:
+    def __init__(self, body: Body, labels: int, tuned: bool) -> None:
         super().__init__()
-        self.adapter = nn.ParameterList(stack.clone() for stack in adapter)
-        self.norm = nn.BatchNorm1d(features, affine=False) if tuned else nn.Identity()
-        self.head = nn.Linear(features, labels)
+        self.body = body
+        self.norm = nn.BatchNorm1d(body.width, affine=False) if tuned else nn.Identity()
+        self.head = nn.Linear(body.width, labels)
         if tuned:
             # A head that starts from a linear probe already fits the training clips, and so
             # leaves the adapter little to learn from: it ends some points worse.
@@ -46,16 +46,10 @@ class Learner(nn.Module):
 
 
 class Loop:
-    def __init__(
-        self, network: Network, learner: Learner, recipe: Recipe, front_end: FrontEnd, seed: int
-    ) -> None:
-        self._network, self._recipe, self._front_end, self._seed = network, recipe, front_end, seed
-        self._learner = learner.to(network.device)
-        self._optimiser = torch.optim.AdamW(
-            [{"params": learner.adapter.parameters()}, {"params": learner.head.parameters()}],
-            weight_decay=0.01 if recipe.tuned else 0,
-            fused=True,
-        )
+    def __init__(self, learner: Learner, recipe: Recipe, front_end: FrontEnd, seed: int) -> None:
+        self._recipe, self._front_end, self._seed = recipe, front_end, seed
+        self._learner = learner.to(learner.body.device)
+        self._optimisers = optimisers(learner, recipe)
         self._step = 0
         self._losses: list[float] = []  # of the steps in this epoch
         self.curves: list[dict[str, float]] = []
@@ -92,16 +86,22 @@ class Loop:
         return drawn.take(range(position * size, (position + 1) * size), mode="wrap")
 
     def _learn(self, train: Lessons, batch: np.ndarray, total: int) -> float:
-        recipe, learner = self._recipe, self._learner.train()
+        recipe, learner, body = self._recipe, self._learner.train(), self._learner.body
         random = np.random.default_rng([self._seed, self._step, 1])
         power, targets = train.power[train.windows[batch]], train.targets[batch]
         spectrograms = augment(power, self._front_end, recipe.augmentations, random)
+        if recipe.mixup:
+            share = np.float32(random.beta(recipe.mixup, recipe.mixup))
+            spectrograms, targets = (
+                share * x + (1 - share) * np.roll(x, 1, 0) for x in (spectrograms, targets)
+            )
+        torch.manual_seed(random.integers(2**63))  # for stochastic depth
         # Batch statistics need the whole batch. Without them it can go in parts, in less memory.
-        rows = len(batch) if recipe.tuned else self._network.rows
+        rows = len(batch) if recipe.tuned else body.rows
         mean = 0.0
         for start in range(0, len(batch), rows):
-            features = self._network(spectrograms[start : start + rows], list(learner.adapter))
-            wanted = self._network.tensor(targets[start : start + rows])
+            features = body(body.tensor(spectrograms[start : start + rows]))
+            wanted = body.tensor(targets[start : start + rows])
             logits = learner.head(learner.norm(features))
             loss = (
                 _loss(logits, wanted, train.exclusive, recipe.smoothing) * len(wanted) / len(batch)
@@ -110,11 +110,11 @@ class Loop:
             mean += loss.item()
         done = self._step / total
         factor = min((done + 1 / total) / _WARM_UP, (1 - done) / (1 - _WARM_UP), 1)
-        rates = recipe.adapter_rate, recipe.head_rate
-        for group, rate in zip(self._optimiser.param_groups, rates, strict=True):
-            group["lr"] = rate * factor if recipe.tuned else rate
-        self._optimiser.step()
-        self._optimiser.zero_grad()
+        for optimiser in self._optimisers:
+            for group in optimiser.param_groups:
+                group["lr"] = group["peak"] * (factor if recipe.tuned else 1)
+            optimiser.step()
+        learner.zero_grad()
         return mean
 
     @torch.no_grad()
@@ -123,20 +123,20 @@ class Loop:
         if not len(validation.windows):
             return {}
         sample = np.random.default_rng(0).permutation(len(validation.windows))[:256]
-        learner = self._learner.eval()
+        learner, body = self._learner.eval(), self._learner.body
         spectrograms = self._front_end.compress(validation.power[validation.windows[sample]])
-        features = self._network.tensor(self._network.features(spectrograms, list(learner.adapter)))
+        features = body.tensor(body.features(spectrograms))
         logits = learner.head(learner.norm(features))
-        wanted = self._network.tensor(validation.targets[sample])
+        wanted = body.tensor(validation.targets[sample])
         return {
             "validation loss": _loss(logits, wanted, validation.exclusive, 0).item(),
             "validation accuracy": wanted.gather(1, logits.argmax(1, keepdim=True)).mean().item(),
         }
 
     def _save(self, path: Path) -> None:
-        tensors = {f"learner/{name}": t for name, t in self._learner.state_dict().items()}
-        for index, state in self._optimiser.state_dict()["state"].items():
-            tensors |= {f"{index}/{name}": t for name, t in state.items()}
+        tensors = {f"learner/{name}": t for name, t in changing_state(self._learner).items()}
+        for index, (optimiser, parameter) in enumerate(self._optimised()):
+            tensors |= {f"{index}/{name}": t for name, t in optimiser.state[parameter].items()}
         place = json.dumps([self._step, self._losses, self.curves])
         save_file(tensors, draft := path.with_suffix(".draft"), {"place": place})
         draft.replace(path)
@@ -148,9 +148,28 @@ class Loop:
             for key in file.keys():  # noqa: SIM118 (not a dict)
                 part, name = key.split("/")
                 parts[part][name] = file.get_tensor(key).clone()
-        self._learner.load_state_dict(parts.pop("learner"))
-        state = {int(index): tensors for index, tensors in parts.items()}
-        self._optimiser.load_state_dict(self._optimiser.state_dict() | {"state": state})
+        self._learner.load_state_dict(parts["learner"], strict=False)
+        for index, (optimiser, parameter) in enumerate(self._optimised()):
+            state = parts[str(index)].items()
+            optimiser.state[parameter] = {name: t.to(parameter.device) for name, t in state}
+
+    def _optimised(self) -> list[tuple[Optimizer, Tensor]]:
+        return [(o, p) for o in self._optimisers for g in o.param_groups for p in g["params"]]
+
+
+def optimisers(learner: Learner, recipe: Recipe) -> list[Optimizer]:
+    """Each group of parameters carries its `peak` rate."""
+    learned = learner.body.learned()
+    matrices = [p for p in learned if recipe.muon and p.ndim == 2]
+    groups = [
+        {"params": [p for p in learned if not (recipe.muon and p.ndim == 2)], "peak": recipe.rate},
+        {"params": learner.head.parameters(), "peak": recipe.head_rate},
+    ]
+    found: list[Optimizer] = [AdamW(groups, weight_decay=recipe.decay, fused=True)]
+    if matrices:
+        group = {"params": matrices, "peak": recipe.rate}
+        found.append(Muon([group], weight_decay=recipe.decay, adjust_lr_fn="match_rms_adamw"))
+    return found
 
 
 def balance(targets: Floats) -> Floats:

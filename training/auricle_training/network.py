@@ -1,51 +1,46 @@
-"""The frozen backbone as a training run uses it: on one device, in that device's best type."""
+"""The frozen backbone with a convolutional adapter, as a training run uses it."""
 
-from collections.abc import Sequence
-
-import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from auricle.audio.front_end import Floats
 from auricle.checkpoint import Checkpoint
-from auricle.engine.runner import choose_device
-from auricle.model.adapter import unstack
+from auricle.model.adapter import ConvAdapter, initial_adapter, unstack
 from auricle.model.backbone import Backbone
 from auricle.store.manifest import Graph
+from auricle.store.task_file import TaskFile, Tensors
+from auricle_training.body import Body
 
-_TOKENS_PER_PASS = {"cpu": 2400, "cuda": 20_000}  # bounds the memory that activations take
 
+class OnBackbone(Body):
+    """Holds the blocks that the graph runs, as yet in float32 on the CPU."""
 
-class Network:
     def __init__(self, checkpoint: Checkpoint, graph: Graph, device: str) -> None:
-        self.device = torch.device(choose_device(device))
-        if self.device.type == "cuda":
-            bf16 = torch.cuda.is_bf16_supported(including_emulation=False)
-        else:
-            bf16 = any(map(torch.cpu.get_capabilities().get, ("avx512_bf16", "amx_bf16")))
-            # On a CPU, plain products train half as fast again as the fused attention kernel.
-            # These switches serve every device, despite their home.
-            torch.backends.cuda.enable_flash_sdp(False)
-            torch.backends.cuda.allow_fp16_bf16_reduction_math_sdp(True)
-        self._dtype = torch.bfloat16 if bf16 else torch.float32
-        self.backbone = Backbone.load(checkpoint.folder)
-        del self.backbone.blocks[graph.profile.depth :]
-        self.backbone.to(self.device, self._dtype)
-        self.profile = graph.profile
-        self.width = graph.profile.features(graph.grid, checkpoint.width)
-        self.rows = max(1, _TOKENS_PER_PASS[self.device.type] // graph.grid.tokens)
+        self.profile = profile = graph.profile
+        super().__init__(device, profile.features(graph.grid, checkpoint.width), graph.grid.tokens)
+        with torch.random.fork_rng([]):  # timm draws weights before it loads them
+            self.backbone = Backbone.load(checkpoint.folder)
+        del self.backbone.blocks[profile.depth :]
 
-    def tensor(self, array: np.ndarray) -> Tensor:
-        return torch.tensor(array, dtype=torch.float32, device=self.device)
 
-    def __call__(self, spectrograms: Floats, adapter: Sequence[Tensor]) -> Tensor:
-        weights = unstack([stack.to(self.device, self._dtype) for stack in adapter])
-        return self.backbone.forward(
-            self.tensor(spectrograms).to(self._dtype), self.profile, weights
-        )
+class Network(OnBackbone):
+    def __init__(
+        self, checkpoint: Checkpoint, graph: Graph, device: str, earlier: TaskFile | None = None
+    ) -> None:
+        super().__init__(checkpoint, graph, device)
+        self.backbone.to(self.dtype)
+        adapter = initial_adapter(graph.profile.depth, checkpoint.width)
+        if earlier and earlier.adapter:
+            adapter = [torch.tensor(stack).float() for stack in earlier.adapter]
+        self.adapter = nn.ParameterList(adapter)
+        self.to(self.device)
 
-    @torch.no_grad()
-    def features(self, spectrograms: Floats, adapter: Sequence[Tensor]) -> Floats:
-        starts = range(0, len(spectrograms), self.rows)
-        passes = [self(spectrograms[i : i + self.rows], adapter) for i in starts]
-        return torch.cat(passes).cpu().numpy()
+    def forward(self, spectrograms: Tensor) -> Tensor:
+        weights = unstack([stack.to(self.dtype) for stack in self.adapter])
+        return self.backbone.forward(spectrograms.to(self.dtype), self.profile, weights)
+
+    def settle(self) -> Tensors:
+        tensors = {}
+        for name, stack in zip(ConvAdapter._fields, self.adapter, strict=True):
+            stack.data.copy_(rounded := stack.data.half())
+            tensors[f"adapter.{name}"] = rounded.cpu().numpy()
+        return tensors

@@ -6,7 +6,7 @@ from typing import Literal
 
 from auricle.model.profile import Attention
 
-Method = Literal["adapter", "linear", "anomaly"]
+Method = Literal["adapter", "linear", "anomaly", "sls"]
 ProfileName = Literal["fast", "paper"]
 
 
@@ -25,6 +25,7 @@ class Options:
     keep_level: bool = False
     background: tuple[str, ...] = ()
     start_from: Path | None = None
+    teacher: Path | None = None
     drop_labels: bool = False
     credit: str = ""
     seed: int = 0

@@ -12,7 +12,7 @@ from auricle import defaults
 from auricle.audio.front_end import Floats
 from auricle.checkpoint import Checkpoint
 from auricle.errors import BadData, BadRequest
-from auricle.model.profile import PROFILES
+from auricle.model.profile import PROFILES, Profile
 from auricle.names import check_task_id
 from auricle.store.manifest import MAX_LABEL_LENGTH, MAX_LABELS, BackboneId, Label, Manifest, Output
 from auricle.store.task_file import TaskFile
@@ -25,15 +25,17 @@ from auricle_training.options import Options
 from auricle_training.progress import Progress
 from auricle_training.split import Sides, split
 from auricle_training.survey import survey
+from auricle_training.teacher import read_teacher
 
 BACKGROUND_NAMES = ("background", "background_noise", "noise", "silence", "unknown")
 
 
 @dataclass(frozen=True)
 class Plan:
-    checkpoint: Checkpoint
+    checkpoint: Checkpoint | None  # a standalone task needs none
     manifest: Manifest  # as yet with no calibration and no evidence
     earlier: TaskFile | None
+    teacher: TaskFile | None
     clips: list[Clip]
     examples: Examples
     sides: Sides
@@ -49,14 +51,17 @@ class Plan:
 
 def make_plan(data: DataSet, options: Options, scratch: Path, progress: Progress) -> Plan:
     check_task_id(options.task)
+    if options.method == "sls" and (options.profile or options.attention not in (None, "sls")):
+        raise BadRequest("--method sls runs no backbone. Leave out --profile and --attention.")
     earlier = _earlier(options)
     anomaly = options.method == "anomaly"
     clips = _mark_test_set(data.clips, options)
     background = _background(clips, options, earlier)
     if not anomaly:
         _check_labels(clips, options, earlier)
-    usual = earlier.manifest.backbone.name if earlier else defaults.BACKBONE
-    checkpoint = Checkpoint.find(options.backbone or usual)
+    teacher = read_teacher(options, {x for clip in clips for x in clip.labels}, _output(clips))
+    usual = earlier.manifest.backbone_name if earlier else defaults.BACKBONE
+    checkpoint = None if options.method == "sls" else Checkpoint.find(options.backbone or usual)
     if earlier:
         earlier.check(checkpoint)
 
@@ -64,22 +69,16 @@ def make_plan(data: DataSet, options: Options, scratch: Path, progress: Progress
     clips = [found.clip for found in surveyed]
     if not (seen := [found for found in surveyed if found.clip.split != "test"]):
         raise BadData("Every usable clip is in the test set, so there is nothing to train on.")
-    if earlier:
-        front_end, profile = earlier.manifest.front_end, earlier.manifest.profile
-    else:
-        front_end = choose_front_end(seen, options, checkpoint)
-        profile = PROFILES[options.profile or "fast"]
-        if anomaly and options.profile != "paper":
-            profile = ANOMALY_PROFILE
-    profile = dataclasses.replace(profile, attention=options.attention or profile.attention)
-    if profile.depth > checkpoint.depth:
-        raise BadRequest(f"The profile needs {profile.depth} blocks, and the backbone has fewer.")
+    front_end = (
+        earlier.manifest.front_end if earlier else choose_front_end(seen, options, checkpoint)
+    )
+    profile = _profile(options, earlier, checkpoint) if checkpoint else None
     examples = make_examples(surveyed, front_end, scratch, progress, every_window=anomaly)
     sides = split(
         clips, examples.fingerprints, options.test_fold, options.seed, validate=not anomaly
     )
 
-    output: Output = "sigmoid" if any(len(clip.labels) > 1 for clip in clips) else "softmax"
+    output = _output(clips)
     labels = [Label(name=NORMAL, background=True), Label(name=ANOMALY)]
     if not anomaly:
         names = _trainable(clips, examples.clip[examples.of(sides.train)])
@@ -89,15 +88,31 @@ def make_plan(data: DataSet, options: Options, scratch: Path, progress: Progress
     adapted = options.method == "adapter" or (earlier is not None and earlier.adapter is not None)
     manifest = Manifest(
         task=options.task,
-        kind="adapter" if adapted else "linear",
-        backbone=BackboneId(name=checkpoint.name, digest=checkpoint.digest),
+        kind="standalone" if not checkpoint else "adapter" if adapted else "linear",
+        backbone=BackboneId(name=checkpoint.name, digest=checkpoint.digest) if checkpoint else None,
+        network=None if checkpoint else "sls",
         front_end=front_end,
         profile=profile,
         output="anomaly" if anomaly else output,
         max_distance=1 if anomaly else None,
         labels=tuple(labels),
     )
-    return Plan(checkpoint, manifest, earlier, clips, examples, sides)
+    return Plan(checkpoint, manifest, earlier, teacher, clips, examples, sides)
+
+
+def _output(clips: Sequence[Clip]) -> Output:
+    return "sigmoid" if any(len(clip.labels) > 1 for clip in clips) else "softmax"
+
+
+def _profile(options: Options, earlier: TaskFile | None, checkpoint: Checkpoint) -> Profile:
+    profile = PROFILES[options.profile or "fast"]
+    if earlier and earlier.manifest.profile:
+        profile = earlier.manifest.profile
+    elif options.method == "anomaly" and options.profile != "paper":
+        profile = ANOMALY_PROFILE
+    if profile.depth > checkpoint.depth:
+        raise BadRequest(f"The profile needs {profile.depth} blocks, and the backbone has fewer.")
+    return dataclasses.replace(profile, attention=options.attention or profile.attention)
 
 
 def _earlier(options: Options) -> TaskFile | None:
@@ -108,7 +123,13 @@ def _earlier(options: Options) -> TaskFile | None:
             "--from keeps its file's profile and front end. Leave out --profile, --window, "
             "--sample-rate and --keep-level."
         )
-    return TaskFile.from_bytes(options.start_from.read_bytes())
+    earlier = TaskFile.from_bytes(options.start_from.read_bytes())
+    if (earlier.manifest.kind == "standalone") != (options.method == "sls"):
+        raise BadRequest(
+            "A standalone task goes on only with --method sls, and that method only from a "
+            "standalone task. To learn from another kind, use --teacher."
+        )
+    return earlier
 
 
 def _mark_test_set(clips: Sequence[Clip], options: Options) -> list[Clip]:

@@ -1,4 +1,4 @@
-"""How an adapter is trained: the paper's recipe, or one that follows from the clips."""
+"""How a task is trained: the paper's recipe, or one that follows from the clips."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -12,6 +12,7 @@ from auricle_training.ridge import leave_one_out
 
 _BUDGET = 24_000  # windows that a run goes through, within the limits on epochs
 _EPOCHS = (3, 30)
+_SLS_BUDGET, _SLS_EPOCHS = 100_000, (5, 80)
 _PROBE_WINDOWS = 200
 _HARM = 0.15  # of accuracy
 
@@ -20,18 +21,21 @@ _HARM = 0.15  # of accuracy
 class Recipe:
     epochs: int
     batch: int
-    adapter_rate: float
+    rate: float
     head_rate: float
-    tuned: bool = False  # a falling rate, weight decay, standardised features, balanced labels
+    tuned: bool = False  # a falling rate, standardised features, balanced labels
+    decay: float = 0
     smoothing: float = 0
     augmentations: tuple[Augmentation, ...] = ()
+    mixup: float = 0  # the alpha of its beta distribution
+    muon: bool = False  # in place of AdamW, for matrices
 
 
 def paper_recipe(front_end: FrontEnd, epochs: int | None) -> Recipe:
     """Section 4.1, for whichever of its data sets (1, 5 or 10 s) is nearest in length."""
     settings = {1: (128, 5), 5: (32, 20), 10: (12, 15)}
     batch, usual = settings[min(settings, key=lambda s: abs(s - front_end.window_s))]
-    return Recipe(epochs or usual, batch, adapter_rate=3e-4, head_rate=3e-4)
+    return Recipe(epochs or usual, batch, rate=3e-4, head_rate=3e-4)
 
 
 def fast_recipe(
@@ -40,6 +44,38 @@ def fast_recipe(
     features: Callable[[Floats], Floats],
     epochs: int | None,
 ) -> Recipe:
+    return Recipe(
+        epochs=epochs or int(np.clip(round(_BUDGET / len(lessons.windows)), *_EPOCHS)),
+        batch=16,
+        rate=1e-3,
+        head_rate=3e-4,
+        tuned=True,
+        decay=0.01,
+        smoothing=0.1,
+        augmentations=_harmless(lessons, front_end, features),
+    )
+
+
+def sls_recipe(lessons: Lessons, front_end: FrontEnd, epochs: int | None) -> Recipe:
+    def outline(spectrograms: Floats) -> Floats:  # an untrained network has no features to probe
+        return np.hstack([spectrograms.mean(2), spectrograms.max(2)])
+
+    return Recipe(
+        epochs=epochs or int(np.clip(round(_SLS_BUDGET / len(lessons.windows)), *_SLS_EPOCHS)),
+        batch=64,
+        rate=3e-3,
+        head_rate=3e-3,
+        tuned=True,
+        decay=0.05,
+        smoothing=0.1,
+        augmentations=_harmless(lessons, front_end, outline),
+        muon=True,
+    )
+
+
+def _harmless(
+    lessons: Lessons, front_end: FrontEnd, features: Callable[[Floats], Floats]
+) -> tuple[Augmentation, ...]:
     power, windows, targets = lessons.power, lessons.windows, lessons.targets
     random = np.random.default_rng(0)
     sample = random.permutation(len(windows))[:_PROBE_WINDOWS]
@@ -55,12 +91,4 @@ def fast_recipe(
     chosen: list[Augmentation] = [name for name in risky if accuracy(name) >= plain - _HARM]
     if front_end.level == "normalised":
         chosen += ["gain", "equalise"]
-    return Recipe(
-        epochs=epochs or int(np.clip(round(_BUDGET / len(windows)), *_EPOCHS)),
-        batch=16,
-        adapter_rate=1e-3,
-        head_rate=3e-4,
-        tuned=True,
-        smoothing=0.1,
-        augmentations=("shift", "noise", "mask", *chosen),
-    )
+    return ("shift", "noise", "mask", *chosen)

@@ -13,11 +13,11 @@ import torch
 
 from auricle import self_check
 from auricle.audio.front_end import Floats
-from auricle.model.adapter import ConvAdapter, initial_adapter
 from auricle.scoring import Head, Scored, combine
-from auricle.store.manifest import Evidence, SelfCheck
+from auricle.store.manifest import Evidence, SelfCheck, SlsGraph
 from auricle.store.task_file import TaskFile, Tensors
 from auricle_training import anomaly, ridge
+from auricle_training.body import Body
 from auricle_training.calibrate import class_directions, fit_temperature, usual_limit
 from auricle_training.data.clips import DataSet
 from auricle_training.disk_rows import DiskRows
@@ -28,8 +28,10 @@ from auricle_training.network import Network
 from auricle_training.options import Options
 from auricle_training.plan import Plan, make_plan
 from auricle_training.progress import Progress
-from auricle_training.recipe import fast_recipe, paper_recipe
+from auricle_training.recipe import Recipe, fast_recipe, paper_recipe, sls_recipe
 from auricle_training.report import write_report
+from auricle_training.standalone import Standalone
+from auricle_training.teacher import taught_targets
 
 _RIDGE_GAIN = 10  # from ridge's scores, near 0 and 1, to logits
 _MIN_TO_SET_LIMITS = 10  # validation clips
@@ -42,8 +44,11 @@ def train(data: DataSet, options: Options, out: Path, progress: Progress) -> Tas
     scratch = out.with_name(f"{out.name}.partial")
     scratch.mkdir(parents=True, exist_ok=True)
     try:
-        run = _Run(make_plan(data, options, scratch, progress), options, scratch, progress)
-        file, verdicts = run.finish(run.learn())
+        plan = make_plan(data, options, scratch, progress)
+        body = make_body(plan, options)
+        progress.say(_describe(plan, body))
+        run = Run(plan, body, options, scratch, progress)
+        file, verdicts = run.finish(run.learn(run.usual_recipe()))
         file.check(run.plan.checkpoint)
         (scratch / out.name).write_bytes(file.to_bytes())
         (scratch / out.name).replace(out)
@@ -62,28 +67,55 @@ def report_path(out: Path) -> Path:
     return out.with_name(f"{out.name.removesuffix('.safetensors')}.html")
 
 
-class _Run:
-    def __init__(self, plan: Plan, options: Options, scratch: Path, progress: Progress) -> None:
+def make_body(plan: Plan, options: Options) -> Body:
+    torch.manual_seed(options.seed)
+    graph = plan.manifest.graph
+    if isinstance(graph, SlsGraph):
+        return Standalone(options.device, plan.earlier)
+    assert plan.checkpoint
+    return Network(plan.checkpoint, graph, options.device, plan.earlier)
+
+
+def _describe(plan: Plan, body: Body) -> str:
+    front_end, profile = plan.manifest.front_end, plan.manifest.profile
+    model = f"The SLS network, over {front_end.mels} mels x {front_end.frames} frames"
+    if profile:
+        model = (
+            f"Stride {profile.stride[0]} x {profile.stride[1]}, {profile.depth} blocks, "
+            f"{profile.attention} attention"
+        )
+    return (
+        f"{len(plan.manifest.labels)} labels ({plan.manifest.output}); {plan.sides.description}.\n"
+        f"Window {front_end.window_s:g} s at {front_end.sample_rate} Hz, band "
+        f"{front_end.band_hz[0]:.0f} to {front_end.band_hz[1]:.0f} Hz, hop "
+        f"{1000 * front_end.hop / front_end.sample_rate:.1f} ms, level {front_end.level}.\n"
+        f"{model}, on {body.device}."
+    )
+
+
+class Run:
+    def __init__(
+        self, plan: Plan, body: Body, options: Options, scratch: Path, progress: Progress
+    ) -> None:
         self.plan, self._options, self._scratch, self._progress = plan, options, scratch, progress
-        self._network = Network(plan.checkpoint, plan.manifest.graph, options.device)
-        torch.manual_seed(options.seed)
-        self._adapter = initial_adapter(plan.manifest.profile.depth, plan.checkpoint.width)
-        if plan.earlier and plan.earlier.adapter:
-            self._adapter = [torch.tensor(stack).float() for stack in plan.earlier.adapter]
+        self._body = body
+        self._learned: Tensors = body.settle() if plan.manifest.kind == "adapter" else {}
         self._recipe: dict[str, Any] = {"method": options.method, "seed": options.seed}
         self.curves: list[dict[str, float]] = []
-        front_end, profile = plan.manifest.front_end, plan.manifest.profile
-        progress.say(
-            f"{len(plan.manifest.labels)} labels ({plan.manifest.output}); "
-            f"{plan.sides.description}.\n"
-            f"Window {front_end.window_s:g} s at {front_end.sample_rate} Hz, band "
-            f"{front_end.band_hz[0]:.0f} to {front_end.band_hz[1]:.0f} Hz, hop "
-            f"{1000 * front_end.hop / front_end.sample_rate:.1f} ms, level {front_end.level}.\n"
-            f"Stride {profile.stride[0]} x {profile.stride[1]}, {profile.depth} blocks, "
-            f"{profile.attention} attention, on {self._network.device}."
-        )
 
-    def learn(self) -> TaskFile:
+    def usual_recipe(self) -> Recipe | None:
+        """None for the methods that fit a head alone."""
+        manifest, epochs = self.plan.manifest, self._options.epochs
+        if self._options.method in ("linear", "anomaly"):
+            return None
+        lessons = self._lessons(self.plan.sides.train)
+        if manifest.profile is None:
+            return sls_recipe(lessons, manifest.front_end, epochs)
+        if manifest.profile.pooling == "class":
+            return paper_recipe(manifest.front_end, epochs)
+        return fast_recipe(lessons, manifest.front_end, self._body.features, epochs)
+
+    def learn(self, recipe: Recipe | None) -> TaskFile:
         plan = self.plan
         windows = plan.examples.of(plan.sides.train, telling=True)
         if self._options.method == "anomaly":
@@ -93,7 +125,7 @@ class _Run:
             head, limit = anomaly.fit_anomaly(normal, groups)
             return self._file(head, temperature=anomaly.TEMPERATURE, max_distance=limit)
 
-        learner = self._train_adapter() if self._options.method == "adapter" else None
+        learner = self._train(recipe) if recipe else None
         features, targets = self._features(windows, "Fitting the head"), plan.targets(windows)
         centre, scale = ridge.moments(features)
         if learner is None:
@@ -124,12 +156,14 @@ class _Run:
             file = self._calibrate(file, features)
         verdicts = self._judge(file, features, measured)
         signal = plan.manifest.front_end.spectrogram(self_check.signal(plan.manifest.front_end))
-        check = Head(file).score(self._network.features(signal[None], self._adapter)[0])
+        check = Head(file).score(self._body.features(signal[None])[0])
         trained = (plan.clips[index].labels or (NORMAL,) for index in sides.train)
         side = "test" if len(sides.test) else "validation"
         notes = [sides.description, f"figures are from the {side} clips"] if verdicts else []
         if plan.earlier:
             notes.append("the task that this one started from may have seen the held-out clips")
+        if plan.teacher:
+            notes.append("the teacher may have seen the held-out clips")
         evidence = Evidence(
             metrics=summarise(verdicts, file.manifest) if verdicts else {},
             recall=recalls(verdicts),
@@ -141,37 +175,33 @@ class _Run:
         )
         return _with(file, evidence=evidence), verdicts
 
-    def _train_adapter(self) -> Learner:
-        plan, options, front_end = self.plan, self._options, self.plan.manifest.front_end
+    def _train(self, recipe: Recipe) -> Learner:
+        plan, options = self.plan, self._options
         lessons, validation = map(self._lessons, (plan.sides.train, plan.sides.validation))
-        if plan.manifest.profile.pooling == "class":
-            recipe = paper_recipe(front_end, options.epochs)
-        else:
-            recipe = fast_recipe(
-                lessons,
-                front_end,
-                lambda spectrograms: self._network.features(spectrograms, self._adapter),
-                options.epochs,
-            )
+        if plan.teacher:
+            clips, rows = np.unique(plan.examples.clip[lessons.windows], return_inverse=True)
+            asked = [plan.clips[index] for index in clips]
+            targets = taught_targets(plan.teacher, plan.manifest, asked, options, self._progress)
+            lessons = dataclasses.replace(lessons, targets=targets[rows])
+            recipe = dataclasses.replace(recipe, smoothing=0)  # the teacher's doubt stands in
+            self._recipe["teacher"] = plan.teacher.manifest.task
         self._recipe |= dataclasses.asdict(recipe)
         self._progress.say(
             f"{recipe.epochs} epochs of {len(lessons.windows)} windows, in batches of "
             f"{recipe.batch}. Augmentation: {', '.join(recipe.augmentations) or 'none'}."
         )
-        learner = Learner(
-            self._adapter, self._network.width, len(plan.manifest.labels), recipe.tuned
-        )
+        torch.manual_seed(options.seed)
+        learner = Learner(self._body, len(plan.manifest.labels), recipe.tuned)
         # A saved state is used only by a run with the same audio, labels, start and settings.
         key = hashlib.sha256(f"{plan.examples.digest}{plan.manifest!r}{self._recipe}".encode())
         key.update(lessons.windows.tobytes() + lessons.targets.tobytes())
-        for stack in self._adapter:
-            key.update(stack.numpy().tobytes())
-        loop = Loop(self._network, learner, recipe, front_end, options.seed)
+        for parameter in self._body.learned():
+            key.update(parameter.detach().cpu().numpy().tobytes())
+        loop = Loop(learner, recipe, plan.manifest.front_end, options.seed)
         loop.run(
             lessons, validation, self._scratch / f"{key.hexdigest()[:16]}.state", self._progress
         )
-        self.curves = loop.curves
-        self._adapter = [stack.detach().half().float().cpu() for stack in learner.adapter]
+        self.curves, self._learned = loop.curves, self._body.settle()
         return learner
 
     def _lessons(self, clips: Indices) -> Lessons:
@@ -180,24 +210,18 @@ class _Run:
         return Lessons(self.plan.examples.power, windows, self.plan.targets(windows), exclusive)
 
     def _features(self, windows: Indices, title: str) -> DiskRows:
-        network, compress = self._network, self.plan.manifest.front_end.compress
-        features, starts = (
-            DiskRows(self._scratch, network.width),
-            range(0, len(windows), network.rows),
-        )
+        body, compress = self._body, self.plan.manifest.front_end.compress
+        features, starts = DiskRows(self._scratch, body.width), range(0, len(windows), body.rows)
         for start in self._progress.track(starts, title, len(starts)):
-            power = self.plan.examples.power[windows[start : start + network.rows]]
-            features.extend(network.features(compress(power), self._adapter))
+            power = self.plan.examples.power[windows[start : start + body.rows]]
+            features.extend(body.features(compress(power)))
         return features
 
     def _file(self, head: Tensors, **changes: Any) -> TaskFile:
         tensors = {
             name: t.astype(np.float16 if t.ndim > 1 else np.float32) for name, t in head.items()
         }
-        if self.plan.manifest.kind == "adapter":
-            stacks = zip(ConvAdapter._fields, self._adapter, strict=True)
-            tensors |= {f"adapter.{name}": stack.half().numpy() for name, stack in stacks}
-        return _with(TaskFile(self.plan.manifest, tensors), **changes)
+        return _with(TaskFile(self.plan.manifest, tensors | self._learned), **changes)
 
     def _calibrate(self, file: TaskFile, features: Callable[[int], Floats]) -> TaskFile:
         head, lessons = Head(file), self._lessons(self.plan.sides.validation)

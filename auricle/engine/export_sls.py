@@ -1,0 +1,33 @@
+"""Turns the SLS network into an OpenVINO graph whose inputs are a spectrogram and every weight.
+
+Like `export.py`, this runs as a process of its own.
+"""
+
+import sys
+
+import torch
+from torch import Tensor, nn
+
+from auricle.engine.openvino import ov
+from auricle.model.sls import SlsNet
+from auricle.model.sls_layout import sls_shapes
+from auricle.store.manifest import SlsGraph
+
+
+def export(graph: SlsGraph) -> ov.Model:
+    network, shapes = SlsNet(in_chans=1, num_classes=0).eval(), sls_shapes()
+
+    class Flat(nn.Module):
+        def forward(self, spectrogram: Tensor, *weights: Tensor) -> Tensor:
+            named = dict(zip(shapes, weights, strict=True))
+            return torch.func.functional_call(network, named, spectrogram[:, None])
+
+    inputs = torch.zeros(1, graph.mels, graph.frames), *map(torch.ones, shapes.values())
+    with torch.no_grad():
+        program = torch.export.export(Flat(), inputs)
+    return ov.convert_model(program, input=[list(tensor.shape) for tensor in inputs])
+
+
+if __name__ == "__main__":
+    out, graph_json = sys.argv[1:]
+    ov.save_model(export(SlsGraph.model_validate_json(graph_json)), out, compress_to_fp16=False)
