@@ -7,6 +7,8 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from typing import IO, NamedTuple
 
+from auricle.analysis.classify import classify, longest_s
+from auricle.audio.decode import Recording
 from auricle.engine.engine import Engine
 from auricle.engine.scheduler import Ticket
 from auricle.errors import Busy
@@ -73,7 +75,8 @@ class Comparisons:
             try:
                 self._await_quiet(deadline)
                 task, ticket = self._loader.stored(history.task, other), Ticket(spare=True)
-                second = self._engine.classify(task, copy, top_k=1, channel=channel, ticket=ticket)
+                with Recording(copy, channel, longest_s([task], 1)) as recording:
+                    (second,) = classify(self._engine, [task], recording, 1, ticket)
                 agreed = second.label == label
             except Busy:
                 pass

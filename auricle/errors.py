@@ -75,3 +75,7 @@ class Unavailable(AuricleError):
 
 class StoreError(AuricleError):
     code = "store_error"
+
+
+# What one file can cause, where the next may still be fine.
+FILE_ERRORS = (BadAudio, BadRequest, TooLarge, OSError)

@@ -2,40 +2,54 @@
 
 import io
 import logging
-import random
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache, partial
 from importlib.resources import files
 from itertools import islice
 from pathlib import Path
 
 from auricle import defaults
+from auricle.analysis.classify import classify, longest_s
+from auricle.analysis.describe import check_top_k
+from auricle.analysis.detect import Detector, detect
+from auricle.analysis.embed import Encoder, bare_encoder, embed
+from auricle.analysis.stream import stream
+from auricle.audio.decode import Recording
+from auricle.audio.pcm import pcm_blocks
 from auricle.catalogue import Catalogue
 from auricle.checkpoint import Checkpoint
 from auricle.comparisons import Comparisons
 from auricle.engine.engine import Engine, LoadedTask
 from auricle.engine.runner import MAX_GRAPHS
 from auricle.engine.scheduler import Ticket
-from auricle.errors import AuricleError, BadTaskFile, StoreError
+from auricle.errors import FILE_ERRORS, AuricleError, BadRequest
 from auricle.loader import Loader
-from auricle.names import ADMIN, EVERY_NAMESPACE, check_task_id
+from auricle.names import ADMIN, EVERY_NAMESPACE, check_task_id, check_task_ids
 from auricle.replies import (
     Classification,
+    Detection,
+    Embeddings,
+    Encoding,
     LogEntry,
     LogPage,
+    Message,
     Mode,
+    Outcome,
     Pruning,
     Publication,
     RolloutPlan,
     TaskDetail,
     TaskPage,
     TaskSummary,
+    problem,
 )
+from auricle.router import Choice, Router
 from auricle.schema import checked
-from auricle.sources import Source, opened
-from auricle.store.history import History, Published
+from auricle.sources import Source, Sources, named, opened
 from auricle.store.manifest import Manifest
 from auricle.store.store import Store, Writer
 from auricle.store.task_file import read_manifest
+from auricle.thresholds import Thresholds
 
 _log = logging.getLogger("auricle")
 
@@ -59,6 +73,8 @@ class Local:
         self.engine = Engine(Checkpoint.find(backbone), device, precision)
         self._loader = Loader(self.engine, self.store.files, cache_mb * 2**20)
         self.cache = self._loader.cache
+        self._router = Router(self.store, self._loader)
+        self._bare = cache(partial(bare_encoder, self.engine))
         self._comparisons = Comparisons(self.engine, self._loader)
         self._catalogue = Catalogue(self.store, self._comparisons)
         self.store.initialise(self._shipped())
@@ -86,16 +102,102 @@ class Local:
         channel: int | None = None,
         ticket: Ticket | None = None,
     ) -> Classification:
-        history, chosen, loaded, other = self._choose(task, version)
-        self._loader.follow(history)
+        check_top_k(top_k)
+        choice = self._router.choose(task, version)
+        most_s = longest_s([choice.loaded], top_k)
+        return self._classify(audio, [choice], top_k, channel, most_s, ticket or Ticket(task))[0]
+
+    def classify_many(
+        self,
+        audio: Sources,
+        tasks: str | Sequence[str],
+        *,
+        top_k: int = defaults.TOP_K,
+        channel: int | None = None,
+        ticket: Ticket | None = None,
+    ) -> list[Outcome]:
+        """Each file under each task. A file is decoded once, and its errors stop no other."""
+        check_top_k(top_k)
+        names = check_task_ids(tasks)
+        choices = [self._router.choose(task) for task in names]
+        ticket, left_s = ticket or Ticket(names[0]), longest_s([c.loaded for c in choices], top_k)
+        outcomes: list[Outcome] = []
+        for name, source in named(audio):
+            try:
+                replies = self._classify(source, choices, top_k, channel, left_s, ticket)
+            except FILE_ERRORS as error:
+                outcomes += (Outcome(file=name, task=t, error=problem(error)) for t in names)
+            else:
+                outcomes += (Outcome(file=name, task=r.task, result=r) for r in replies)
+                left_s -= replies[0].duration_s
+        return outcomes
+
+    def detect(
+        self,
+        audio: Source,
+        task: str,
+        *,
+        threshold: Thresholds = None,
+        keep_steady: bool = False,
+        version: int | None = None,
+        channel: int | None = None,
+        ticket: Ticket | None = None,
+    ) -> Detection:
+        choice = self._router.choose(task, version)
+        detector = Detector(
+            self.engine, choice.loaded, threshold, keep_steady, ticket or Ticket(task)
+        )
         with opened(audio) as file:
-            reply = self.engine.classify(
-                loaded, file, top_k=top_k, channel=channel, ticket=ticket or Ticket(task)
-            )
-            if other:
-                self._comparisons.offer(history, other, file, channel, reply)
-        reply.task, reply.version = task, chosen.version
-        return reply
+            return choice.signed(detect(detector, file, channel))
+
+    def stream(
+        self,
+        chunks: Iterable[bytes],
+        task: str,
+        *,
+        sample_rate: int,
+        channels: int = 1,
+        encoding: Encoding = "s16le",
+        top_k: int = defaults.TOP_K,
+        threshold: Thresholds = None,
+        keep_steady: bool = False,
+        version: int | None = None,
+        channel: int | None = None,
+        ticket: Ticket | None = None,
+    ) -> Iterator[Message]:
+        """Raw samples in; each window's scores and each event out, as soon as they are known."""
+        check_top_k(top_k)
+        ticket = ticket or Ticket(task)
+
+        def detector(loaded: LoadedTask) -> Detector:
+            return Detector(self.engine, loaded, threshold, keep_steady, ticket)
+
+        source = pcm_blocks(chunks, sample_rate, channels, encoding, channel)
+        return stream(source, self._router.follow(task, version), detector, top_k)
+
+    def embed(
+        self,
+        audio: Source,
+        task: str | None = None,
+        *,
+        window_s: float | None = None,
+        version: int | None = None,
+        channel: int | None = None,
+        ticket: Ticket | None = None,
+    ) -> Embeddings:
+        """Each window's features, through a task's adapter or from the bare backbone."""
+        ticket = ticket or Ticket(task or "")
+        if (version if task is None else window_s) is not None:
+            raise BadRequest("window_s is for the bare backbone alone, and version for a task.")
+        with opened(audio) as file:
+            if task is None:
+                encoder = self._bare(defaults.WINDOW_S if window_s is None else window_s)
+                return embed(self.engine, encoder, file, channel, ticket)
+            # Never a canary: two versions' vectors cannot be compared.
+            choice = self._router.choose(task, self.store.resolve(task, version).version)
+            manifest = choice.loaded.manifest
+            encoder = Encoder(manifest.front_end, manifest.graph, choice.loaded.weights)
+            return choice.signed(embed(self.engine, encoder, file, channel, ticket))
 
     def publish(
         self,
@@ -190,27 +292,24 @@ class Local:
     def log_page(self, task: str, after: int) -> LogPage:
         return self._catalogue.log(task, after)
 
-    def _choose(
-        self, task: str, version: int | None
-    ) -> tuple[History, Published, LoadedTask, Published | None]:
-        """The version that answers, loaded, and in a roll-out the one to compare it with."""
-        while True:
-            history = self.store.history(task)
-            chosen, other, rollout = history.find(version), None, history.rollout
-            if rollout and version is None and random.random() < rollout.share:
-                other = history.find(rollout.version)
-                if rollout.mode == "canary":
-                    try:
-                        return history, other, self._loader.stored(task, other), chosen
-                    except (StoreError, BadTaskFile) as error:
-                        _log.error("The canary of %s cannot be served. %s", task, error)
-                        other = None
-            try:
-                return history, chosen, self._loader.stored(task, chosen), other
-            except StoreError:
-                # If the task has moved on, the version may just have been replaced and pruned.
-                if self.store.history(task).revision == history.revision:
-                    raise
+    def _classify(
+        self,
+        audio: Source,
+        choices: Sequence[Choice],
+        top_k: int,
+        channel: int | None,
+        most_s: float,
+        ticket: Ticket,
+    ) -> list[Classification]:
+        with opened(audio) as file:
+            with Recording(file, channel, most_s) as recording:
+                tasks = [choice.loaded for choice in choices]
+                replies = classify(self.engine, tasks, recording, top_k, ticket)
+            for choice, reply in zip(choices, replies, strict=True):
+                choice.signed(reply)
+                if choice.other:
+                    self._comparisons.offer(choice.history, choice.other, file, channel, reply)
+        return replies
 
     def _shipped(self) -> Iterator[tuple[bytes, Manifest]]:
         for resource in files("auricle_tasks").iterdir():

@@ -1,7 +1,9 @@
 """The rules for task and key names, which become folder names, URL paths and metric labels."""
 
 import re
+from collections.abc import Sequence
 
+from auricle.defaults import MAX_TASKS
 from auricle.errors import BadRequest
 
 _PART = r"[a-z0-9][a-z0-9_-]{0,62}"
@@ -23,6 +25,14 @@ def check_task_id(task: str) -> str:
             "part is 1 to 63 lower-case letters, digits, - or _, and starts with a letter or digit."
         )
     return task
+
+
+def check_task_ids(tasks: str | Sequence[str]) -> list[str]:
+    """Without repeats, in order."""
+    names = list(dict.fromkeys([tasks] if isinstance(tasks, str) else tasks))
+    if not 1 <= len(names) <= MAX_TASKS:
+        raise BadRequest(f"Name 1 to {MAX_TASKS} tasks in one request, not {len(names)}.")
+    return list(map(check_task_id, names))
 
 
 def in_namespace(task: str, namespace: str) -> bool:

@@ -5,10 +5,12 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from auricle.errors import AuricleError, BadAudio
 from auricle.names import ADMIN, EVERY_NAMESPACE, KEY_NAME, NAMESPACE
 from auricle.schema import Closed
 
 Status = Literal["ok", "uncertain", "background", "silence"]
+Encoding = Literal["s16le", "f32le"]
 Mode = Literal["canary", "shadow"]
 Scope = Literal["classify", "download", "publish", "metrics"]
 
@@ -18,10 +20,13 @@ class Prediction(BaseModel):
     score: float
 
 
-class Segment(BaseModel):
+class Span(BaseModel):
     start_s: float
     end_s: float
     level_dbfs: float | None = Field(description="RMS level; null for digital silence")
+
+
+class Segment(Span):
     predictions: list[Prediction]
 
 
@@ -35,6 +40,84 @@ class Classification(BaseModel):
     predictions: list[Prediction]
     warnings: list[str]
     segments: list[Segment]
+
+
+class Problem(BaseModel):
+    code: str
+    message: str
+
+
+def problem(error: Exception) -> Problem:
+    if isinstance(error, AuricleError):
+        return Problem(code=error.code, message=str(error))
+    cause = getattr(error, "strerror", None) or error
+    return Problem(code=BadAudio.code, message=f"The file cannot be read: {cause}.")
+
+
+class Outcome(BaseModel):
+    """One file under one task. It has a result or an error."""
+
+    file: str
+    task: str
+    result: Classification | None = None
+    error: Problem | None = None
+
+
+class Outcomes(BaseModel):
+    results: list[Outcome] = Field(description="By file, and then by task, in the order given")
+
+
+class Event(BaseModel):
+    label: str
+    score: float
+    start_s: float
+    end_s: float
+
+
+class Detection(BaseModel):
+    task: str
+    version: int
+    events: list[Event] = Field(description="In order of their start")
+    duration_s: float
+    band_hz: tuple[float, float] = Field(description="What the task listens to")
+    warnings: list[str]
+
+
+class WindowMessage(Segment):
+    type: Literal["window"] = "window"
+    version: int
+
+
+class EventMessage(Event):
+    type: Literal["event"] = "event"
+    version: int
+
+
+class WarningMessage(BaseModel):
+    type: Literal["warning"] = "warning"
+    version: int
+    message: str
+
+
+class ErrorMessage(BaseModel):
+    type: Literal["error"] = "error"
+    error: Problem
+
+
+Message = WindowMessage | EventMessage | WarningMessage
+END = "end"  # what a client sends after a stream's last samples
+
+
+class Embedded(Span):
+    embedding: list[float] | None = Field(description="Null for digital silence")
+
+
+class Embeddings(BaseModel):
+    task: str | None = Field(description="Null for the bare backbone")
+    version: int | None
+    duration_s: float
+    warnings: list[str]
+    segments: list[Embedded]
 
 
 class LabelChange(BaseModel):
@@ -152,11 +235,6 @@ class NewKey(Key):
 
 class KeyList(BaseModel):
     keys: list[Key]
-
-
-class Problem(BaseModel):
-    code: str
-    message: str
 
 
 class ErrorReply(BaseModel):

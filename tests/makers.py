@@ -5,10 +5,10 @@ import wave
 
 import numpy as np
 
+from auricle.audio.presets import fast_front_end
 from auricle.model.profile import PROFILES, adapter_shapes
 from auricle.store.manifest import BackboneId, Label, Manifest
 from auricle.store.task_file import TaskFile
-from auricle_training.hearing import fast_front_end
 
 
 def tone(hz, seconds=1.0, rate=16_000, level=0.5, hiss=0.02, seed=0):

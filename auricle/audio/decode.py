@@ -1,21 +1,17 @@
 """Any audio or video file -> mono samples at a chosen rate, a block at a time."""
 
-import math
 import os
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 from typing import IO, Self
 
 import av
-import numpy as np
-import soxr
 
+from auricle.audio.convert import Block, check_layout, mono, resampled, to_floats
 from auricle.audio.front_end import Floats
-from auricle.errors import BadAudio, BadRequest, TooLarge
+from auricle.errors import BadAudio, TooLarge
 
 MAX_DURATION_S = 24 * 3600
-MAX_CHANNELS = 64
-SOURCE_RATES = range(1000, 768_001)
 
 # Only containers that hold their own audio. Playlists (hls, dash, concat) name other files and
 # URLs, so they are left out, and no protocol is allowed for anything that still tries.
@@ -31,7 +27,6 @@ _OPTIONS = {
 }
 _BLOCK_S = 8
 _BLOCK_VALUES = 2**20
-_FILTER_REACH = 128  # the resampler's, in samples at the lower rate
 
 
 class _Unnamed:
@@ -82,17 +77,14 @@ class Recording:
         self._container.close()
 
     def blocks(self, sample_rate: int) -> Iterator[Floats]:
+        return resampled(self.source(), sample_rate)
+
+    def source(self) -> Iterator[Block]:
         # Files that were joined end to end can change rate or channels on the way.
         for (rate, layout, _), frames in groupby(self._frames(), _layout):
-            channels = layout.nb_channels
-            if rate not in SOURCE_RATES or channels > MAX_CHANNELS:
-                raise BadAudio(
-                    f"The audio has {channels} channels at {rate} Hz. Convert it to at most "
-                    f"{MAX_CHANNELS} channels at {SOURCE_RATES[0]} to {SOURCE_RATES[-1]} Hz."
-                )
-            size = min(_BLOCK_S * rate, _BLOCK_VALUES // channels)
-            blocks = map(self._mono, _gather(frames, size))
-            yield from blocks if rate == sample_rate else _resample(blocks, rate, sample_rate)
+            check_layout(rate, layout.nb_channels)
+            size = min(_BLOCK_S * rate, _BLOCK_VALUES // layout.nb_channels)
+            yield from ((rate, self._mono(frame)) for frame in _gather(frames, size))
         if self.duration_s == 0:
             raise BadAudio("The file has a header but no audio samples. Send the whole recording.")
 
@@ -126,15 +118,7 @@ class Recording:
     def _mono(self, frame: av.AudioFrame) -> Floats:
         self.duration_s += frame.samples / frame.sample_rate
         self._check_duration(self.duration_s)
-        channels = _to_floats(frame)
-        if self._channel is not None:
-            if not 0 <= self._channel < len(channels):
-                raise BadRequest(
-                    f"There is no channel {self._channel}: the audio has {len(channels)}, "
-                    "numbered from 0."
-                )
-            channels = channels[self._channel : self._channel + 1]
-        return channels[0] if len(channels) == 1 else _mix(channels)
+        return mono(_channels(frame), self._channel)
 
 
 def _layout(frame: av.AudioFrame) -> tuple[int, av.AudioLayout, str]:
@@ -153,42 +137,11 @@ def _gather(frames: Iterable[av.AudioFrame], size: int) -> Iterator[av.AudioFram
         yield block
 
 
-def _to_floats(frame: av.AudioFrame) -> Floats:
-    """[channels, samples], with full scale at 1."""
+def _channels(frame: av.AudioFrame) -> Floats:
+    """[channels, samples]."""
     if frame.format.name == "s64":  # the one decoded type that PyAV makes no array of
         (frame,) = av.AudioResampler("flt").resample(frame)
     raw = frame.to_ndarray()
     if not frame.format.is_planar:
         raw = raw.reshape(frame.samples, -1).T
-    if raw.dtype.kind == "f":
-        # Some tools write floats at the scale of 32-bit integers. Nothing real is louder.
-        if not np.abs(raw).max() <= 2**32:
-            raise BadAudio("The audio holds NaN, infinite or absurd samples. Export it again.")
-        return np.ascontiguousarray(raw, np.float32)
-    samples = np.multiply(raw, 2.0 ** (1 - frame.format.bits), dtype=np.float32, order="C")
-    return samples - np.float32(1) if raw.dtype.kind == "u" else samples
-
-
-def _mix(channels: Floats) -> Floats:
-    """The mean of the channels, or the loudest one where they are wired to cancel."""
-    mix: Floats = channels.mean(0)
-    powers = channels.var(1)
-    # Unrelated channels add up to the sum of their powers, and opposed ones to far less.
-    cancelled = mix.var() * len(channels) ** 2 < powers.sum() / 4
-    return channels[powers.argmax()] if cancelled else mix
-
-
-def _resample(blocks: Iterable[Floats], source: int, target: int) -> Iterator[Floats]:
-    """The first and last samples are held for a moment, or a DC offset would click at both ends."""
-    resampler = soxr.ResampleStream(source, target, 1)
-    common = math.gcd(source, target)  # the hold is a whole number of samples at both rates
-    steps = math.ceil(_FILTER_REACH * common / min(source, target))
-    held_in, held_out = steps * source // common, steps * target // common
-    skip, block = held_out, None
-    for index, block in enumerate(blocks):
-        for chunk in [block] if index else [np.full(held_in, block[0]), block]:
-            out = resampler.resample_chunk(chunk)
-            yield out[skip:]
-            skip = max(0, skip - len(out))
-    if block is not None:
-        yield resampler.resample_chunk(np.full(held_in, block[-1]), last=True)[skip:-held_out]
+    return to_floats(raw)

@@ -57,3 +57,20 @@ def windows(blocks: Iterable[Floats], size: int) -> Iterator[Window]:
     else:
         yield Window.of(held[:size], start)
         yield Window.of(held[tail:], start + tail)
+
+
+def sliding(blocks: Iterable[Floats], size: int, hops: int) -> Iterator[Window]:
+    """Overlapping windows, `hops` to a window's length, each as soon as its audio is there.
+
+    The last is short if the audio ends inside it.
+    """
+    held, start, covered, count = np.empty(0, np.float32), 0, 0, 0
+    for block in blocks:
+        held = np.concatenate([held, block])
+        while len(held) >= size:
+            yield Window.of(held[:size], start)
+            count, covered = count + 1, start + size
+            step = count * size // hops - start
+            held, start = held[step:], start + step
+    if start + len(held) > covered:
+        yield Window.of(held, start)

@@ -12,10 +12,11 @@ from typer import Argument, Exit, Option
 import auricle
 from auricle import defaults
 from auricle.audio.files import is_audio, visible_files
+from auricle.cells import plain
 from auricle.errors import BadAudio, BadRequest, TooLarge
 from auricle.names import check_task_id
 from auricle_cli import flags
-from auricle_cli.console import plain, say, say_json, warn
+from auricle_cli.console import say, say_json, warn
 
 _AT_ONCE = 4  # so that reading and decoding overlap the backbone's passes
 

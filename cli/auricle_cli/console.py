@@ -1,7 +1,6 @@
 """What the command prints. Labels and file names are users' text, so they are never markup."""
 
 import json
-import re
 from collections.abc import Iterable, Sequence
 from typing import Any, TypeVar
 
@@ -10,17 +9,13 @@ from rich.progress import track
 from rich.table import Table
 from rich.text import Text
 
+from auricle.cells import plain
 from auricle_training.progress import Progress
 
 T = TypeVar("T")
 
 _out = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
 _err = Console(markup=False, emoji=False, highlight=False, soft_wrap=True, stderr=True)
-
-
-def plain(text: object) -> str:
-    """Spell out control characters, which could rewrite the terminal or forge a line."""
-    return re.sub("[\x00-\x1f\x7f-\x9f\ud800-\udfff]", lambda m: ascii(m[0])[1:-1], str(text))
 
 
 def say(*cells: object) -> None:

@@ -17,10 +17,13 @@ from auricle.store.store import Store
 from auricle.token import saved_or_new_token, token_path
 from auricle_server.auth import SCHEMES, Gate, check_exposure
 from auricle_server.errors import handle_errors
+from auricle_server.intake import Intake
 from auricle_server.metrics import Measure, Metrics
-from auricle_server.routes.classify import classify_routes
+from auricle_server.routes.audio import audio_routes
 from auricle_server.routes.health import health_routes
+from auricle_server.routes.hugging_face import hugging_face_routes
 from auricle_server.routes.keys import key_routes
+from auricle_server.routes.stream import stream_routes
 from auricle_server.routes.tasks import task_routes
 from auricle_server.routes.writes import write_routes
 from auricle_server.service import Service
@@ -38,7 +41,10 @@ def create_app(service: Service, gate: Gate) -> FastAPI:
         responses={"4XX": {"model": ErrorReply}, "5XX": {"model": ErrorReply}},
     )
     metrics = Metrics(service)
-    app.include_router(classify_routes(service, gate, metrics))
+    intake = Intake(service, gate)
+    app.include_router(audio_routes(intake, metrics))
+    app.include_router(stream_routes(intake))
+    app.include_router(hugging_face_routes(intake, metrics))
     app.include_router(task_routes(service, gate))
     app.include_router(write_routes(service, gate, metrics))
     app.include_router(key_routes(service, gate))
@@ -70,7 +76,13 @@ def serve(settings: Settings) -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     service = Service(settings)
     app = create_app(service, Gate(keys, token, settings.require_keys))
-    config = uvicorn.Config(app, log_level="warning", access_log=False)
+    config = uvicorn.Config(
+        app,
+        log_level="warning",
+        access_log=False,
+        ws_per_message_deflate=False,  # audio does not shrink
+        ws_ping_timeout=None,  # a pong waits behind the audio that back-pressure holds up
+    )
     server = uvicorn.Server(config)
 
     def started(local: Future[Local]) -> None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from ipaddress import ip_address
 from typing import Any, get_args
 
-from starlette.requests import Request
+from starlette.requests import HTTPConnection
 
 from auricle.errors import BadSetting, Forbidden, Unauthorized
 from auricle.names import ADMIN, EVERY_NAMESPACE, check_task_id, in_namespace
@@ -42,7 +42,7 @@ class Gate:
     def __init__(self, keys: Keys, token: str, require_keys: bool) -> None:
         self._keys, self._token, self._require_keys = keys, token.encode(), require_keys
 
-    def caller(self, request: Request, *any_of: Scope, task: str | None = None) -> Caller:
+    def caller(self, request: HTTPConnection, *any_of: Scope, task: str | None = None) -> Caller:
         caller = self._identify(request, any_of)
         if not any(scope in caller.scopes for scope in any_of):
             raise Forbidden(
@@ -52,11 +52,11 @@ class Gate:
             caller.reach(task)
         return caller
 
-    def admin(self, request: Request) -> None:
+    def admin(self, request: HTTPConnection) -> None:
         if self._identify(request, ()) is not _ADMIN:
             raise Forbidden("No key can manage keys. Use the admin token.")
 
-    def _identify(self, request: Request, any_of: tuple[Scope, ...]) -> Caller:
+    def _identify(self, request: HTTPConnection, any_of: tuple[Scope, ...]) -> Caller:
         scheme, _, value = request.headers.get("authorization", "").partition(" ")
         # Latin-1 gives back the header's own bytes.
         sent = value.strip().encode("latin-1") if scheme.lower() == "bearer" else b""

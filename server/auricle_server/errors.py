@@ -5,9 +5,14 @@ from collections.abc import Mapping
 from http import HTTPStatus
 
 from fastapi import FastAPI, Request
-from fastapi.exceptions import RequestValidationError
+from fastapi.exceptions import (
+    RequestValidationError,
+    ValidationException,
+    WebSocketRequestValidationError,
+)
 from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
+from starlette.requests import HTTPConnection
 
 from auricle import errors
 from auricle.schema import describe
@@ -28,32 +33,41 @@ STATUSES: dict[type[errors.AuricleError], int] = {
     errors.StoreError: 503,
 }
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}}
+_PLAIN = ("/hf/",)  # other protocols, whose error is a string
 
 _log = logging.getLogger("auricle")
 
 
 def handle_errors(app: FastAPI) -> None:
     @app.exception_handler(errors.AuricleError)
-    async def ours(_: Request, error: errors.AuricleError) -> JSONResponse:
+    async def ours(request: HTTPConnection, error: errors.AuricleError) -> JSONResponse:
         if isinstance(error, errors.StoreError):  # the operator must mend it, not the caller
             _log.error("%s", error)
         status = STATUSES.get(type(error), 500)
-        return _reply(status, error.code, str(error), _HEADERS.get(status))
+        return _reply(request, status, error.code, str(error), _HEADERS.get(status))
 
     @app.exception_handler(RequestValidationError)
-    async def invalid(request: Request, error: RequestValidationError) -> JSONResponse:
+    @app.exception_handler(WebSocketRequestValidationError)
+    async def invalid(request: HTTPConnection, error: ValidationException) -> JSONResponse:
         message = f"The request is not valid ({describe(error.errors())}). See /docs."
         return await ours(request, errors.BadRequest(message))
 
     @app.exception_handler(HTTPException)
-    async def routing(_: Request, error: HTTPException) -> JSONResponse:
+    async def routing(request: Request, error: HTTPException) -> JSONResponse:
         code = HTTPStatus(error.status_code).name.lower()
-        return _reply(error.status_code, code, f"{error.detail}. See /docs.", error.headers)
+        return _reply(
+            request, error.status_code, code, f"{error.detail}. See /docs.", error.headers
+        )
 
     @app.exception_handler(Exception)
-    async def unexpected(_: Request, __: Exception) -> JSONResponse:  # uvicorn logs the traceback
-        return _reply(500, "internal", "The server failed. Its log has the cause.", None)
+    async def unexpected(request: Request, _: Exception) -> JSONResponse:
+        # uvicorn logs the traceback.
+        return _reply(request, 500, "internal", "The server failed. Its log has the cause.", None)
 
 
-def _reply(status: int, code: str, message: str, headers: Mapping[str, str] | None) -> JSONResponse:
-    return JSONResponse({"error": {"code": code, "message": message}}, status, headers)
+def _reply(
+    request: HTTPConnection, status: int, code: str, message: str, headers: Mapping[str, str] | None
+) -> JSONResponse:
+    path = request.scope["path"].removeprefix(request.scope.get("root_path", ""))
+    error = message if path.startswith(_PLAIN) else {"code": code, "message": message}
+    return JSONResponse({"error": error}, status, headers)

@@ -5,6 +5,7 @@ import time
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from auricle.replies import Classification
 from auricle_server.service import Service
 
 _BUCKETS_S = (0.005, 0.01, 0.02, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60)
@@ -39,6 +40,11 @@ class Metrics:
         ]
         for name, description, read in gauges:
             Gauge(f"auricle_{name}", description, registry=registry).set_function(read)
+
+    def classified(self, reply: Classification) -> Classification:
+        self.classifications.labels(reply.task, reply.status).inc()
+        self.audio_seconds.inc(reply.duration_s)
+        return reply
 
 
 class Measure:

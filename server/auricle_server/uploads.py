@@ -23,42 +23,55 @@ MIN_BYTES_PER_S = 2000
 _IN_MEMORY_BYTES = 4 * 2**20  # larger uploads wait on disk
 _JSON_BYTES = 2**20
 
-
-class _Parser(MultiPartParser):
-    spool_max_size = _IN_MEMORY_BYTES
+BINARY = {"type": "string", "format": "binary"}
 
 
 @dataclass(frozen=True)
 class Upload:
-    file: IO[bytes]
+    files: list[tuple[str, IO[bytes]]]  # each with the name that the client gave it
     fields: dict[str, str]
+
+    @property
+    def file(self) -> IO[bytes]:
+        return self.files[0][1]
 
 
 @asynccontextmanager
-async def upload(request: Request, max_bytes: int) -> AsyncIterator[Upload]:
+async def upload(request: Request, max_bytes: int, max_files: int = 1) -> AsyncIterator[Upload]:
     chunks = _chunks(request, max_bytes)
-    if not request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
+    if media_type(request) != "multipart/form-data":
         with SpooledTemporaryFile(_IN_MEMORY_BYTES) as spool:
             body = UploadFile(spool, size=0)  # type: ignore[arg-type]
             with _spooling():
                 async for chunk in chunks:
                     await body.write(chunk)
                 spool.seek(0)
-            yield Upload(spool, {})
+            yield Upload([("", spool)], {})
         return
+    parser = MultiPartParser(request.headers, chunks, max_files=max_files, max_fields=16)
+    small = int(request.headers.get("content-length", max_bytes)) <= _IN_MEMORY_BYTES
+    parser.spool_max_size = _IN_MEMORY_BYTES // (1 if small else max_files)
     try:
         with _spooling():
-            form = await _Parser(request.headers, chunks, max_files=1, max_fields=16).parse()
+            form = await parser.parse()
     except (MultiPartException, FormParserError) as error:
+        files = "one file" if max_files == 1 else f"up to {max_files} files"
         raise BadRequest(
-            f"The multipart body cannot be read ({error}). Send one file, in the field `file`."
+            f"The multipart body cannot be read ({error}). Send {files}, in the field `file`."
         ) from error
     try:
-        if not isinstance(part := form.get("file"), UploadFile):
-            raise BadRequest("The field `file` holds no file. With curl, use -F file=@PATH.")
-        yield Upload(part.file, {k: v for k, v in form.items() if isinstance(v, str)})
+        items = form.multi_items()
+        parts = [(name, part) for name, part in items if isinstance(part, UploadFile)]
+        fields = {name: text for name, text in items if isinstance(text, str)}
+        if {name for name, _ in parts} != {"file"} or "file" in fields:
+            raise BadRequest("Each file must be in the field `file`. With curl, use -F file=@PATH.")
+        yield Upload([(part.filename or "", part.file) for _, part in parts], fields)
     finally:
         await form.close()
+
+
+def media_type(request: Request) -> str:
+    return request.headers.get("content-type", "").partition(";")[0].strip().lower()
 
 
 @contextmanager
@@ -75,6 +88,10 @@ def _spooling() -> Iterator[None]:
 async def json_body(request: Request, model: type[M]) -> M:
     """FastAPI would read a body of any size, and before the token is checked."""
     data = b"".join([chunk async for chunk in _chunks(request, _JSON_BYTES)])
+    return parsed(model, data)
+
+
+def parsed(model: type[M], data: bytes) -> M:
     try:
         return model.model_validate_json(data)
     except ValidationError as error:
@@ -107,11 +124,10 @@ async def _chunks(request: Request, max_bytes: int) -> AsyncGenerator[bytes, Non
 
 def openapi_body(**fields: dict[str, Any]) -> dict[str, Any]:
     """What FastAPI would have documented, had it parsed the body itself."""
-    binary = {"type": "string", "format": "binary"}
-    form = {"type": "object", "required": ["file"], "properties": {"file": binary, **fields}}
+    form = {"type": "object", "required": ["file"], "properties": {"file": BINARY, **fields}}
     content = {
         "multipart/form-data": {"schema": form},
-        "application/octet-stream": {"schema": binary},
+        "application/octet-stream": {"schema": BINARY},
     }
     return {"requestBody": {"required": True, "content": content}}
 

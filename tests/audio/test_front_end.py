@@ -5,7 +5,8 @@ import torchaudio
 from pydantic import ValidationError
 
 from auricle.audio.front_end import FrontEnd
-from auricle_training.hearing import FAST_WINDOWS_S, fast_front_end, paper_front_end
+from auricle.audio.presets import fast_front_end, paper_front_end
+from auricle_training.hearing import FAST_WINDOWS_S
 from tests.makers import noise, tone
 
 

@@ -7,6 +7,7 @@ import pytest
 import torch
 from safetensors.torch import load_file, save_file
 
+from auricle.audio.presets import paper_front_end
 from auricle.engine import cpu
 from auricle.engine.cuda import CudaRunner
 from auricle.engine.int8 import quantise
@@ -16,7 +17,6 @@ from auricle.model.adapter import unstack
 from auricle.model.backbone import Backbone
 from auricle.model.profile import PROFILES
 from auricle_training.data.clips import Clip
-from auricle_training.hearing import paper_front_end
 from auricle_training.int8_scales import measure
 from tests.makers import noise, random_task, tone, wav
 

@@ -3,12 +3,12 @@ import pytest
 import torch
 from transformers import ASTConfig, ASTFeatureExtractor, ASTForAudioClassification
 
+from auricle.audio.presets import ast_front_end
 from auricle.checkpoint import Checkpoint
 from auricle.engine.engine import Engine
 from auricle.engine.runner import Row
 from auricle.errors import BadSetting
 from auricle.model.profile import Profile
-from auricle_training.hearing import ast_front_end
 from tests.makers import noise, random_task, tone
 
 

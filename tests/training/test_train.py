@@ -7,7 +7,10 @@ import pytest
 import torch
 
 from auricle import Client
+from auricle.analysis import classify as analysis
+from auricle.audio.decode import Recording
 from auricle.engine.engine import Engine
+from auricle.engine.scheduler import Ticket
 from auricle.errors import BadData
 from auricle.model.backbone import Backbone
 from auricle_training.progress import Progress
@@ -25,7 +28,12 @@ BEEPS = {"high": beep(3000), "low": beep(300)}
 @pytest.fixture(scope="module")
 def hear(checkpoint):
     engine = Engine(checkpoint, "cpu")
-    return lambda file, x, rate=16_000: engine.classify(engine.load(file), io.BytesIO(wav(x, rate)))
+
+    def answer(file, samples, rate=16_000):
+        with Recording(io.BytesIO(wav(samples, rate))) as recording:
+            return analysis.classify(engine, [engine.load(file)], recording, 5, Ticket())[0]
+
+    return answer
 
 
 def test_an_adapter_learns_and_leaves_the_backbone_bit_identical(run, folder, hear, monkeypatch):

@@ -16,6 +16,7 @@ from safetensors.torch import save_file
 from torch import Tensor, nn
 
 from auricle.audio.front_end import FrontEnd
+from auricle.audio.presets import paper_front_end
 from auricle.checkpoint import Checkpoint
 from auricle.model.adapter import initial_adapter, unstack
 from auricle.model.backbone import Backbone
@@ -25,7 +26,6 @@ from auricle_training import anomaly
 from auricle_training.cuts import cuts
 from auricle_training.data.clips import Clip
 from auricle_training.data.layouts import read_data
-from auricle_training.hearing import paper_front_end
 
 _CLIPS = 48  # of each data set
 _MARGIN = 1.1  # room for adapters that were not measured

@@ -1,0 +1,1 @@
+"""What can be asked of audio: its label, its events, its features."""

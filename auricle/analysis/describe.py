@@ -1,0 +1,54 @@
+"""The parts that every reply about audio shares."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from auricle.audio.decode import Recording
+from auricle.audio.front_end import FrontEnd
+from auricle.audio.windows import Window
+from auricle.errors import BadRequest
+from auricle.replies import Prediction
+from auricle.scoring import Scored
+from auricle.store.manifest import Manifest
+
+
+def check_top_k(top_k: int) -> None:
+    if top_k < 1:
+        raise BadRequest("top_k must be 1 or more.")
+
+
+def predictions(manifest: Manifest, scored: Scored | None, top_k: int) -> list[Prediction]:
+    if scored is None:
+        return []
+    best = np.argsort(-scored.scores, kind="stable")[:top_k]
+    return [Prediction(label=manifest.labels[i].name, score=scored.scores[i]) for i in best]
+
+
+def span(front_end: FrontEnd, window: Window, offset_s: float = 0) -> dict[str, Any]:
+    """The fields of a `Span`."""
+    return {
+        "start_s": round(offset_s + window.start / front_end.sample_rate, 4),
+        "end_s": round(offset_s + window.end / front_end.sample_rate, 4),
+        "level_dbfs": None if window.silent else round(10 * math.log10(window.power), 1),
+    }
+
+
+def band_warnings(front_end: FrontEnd, sample_rate: int) -> Iterator[str]:
+    if sample_rate / 2 < (top := front_end.band_hz[1]):
+        yield (
+            f"The audio's sample rate of {sample_rate} Hz holds nothing above "
+            f"{sample_rate / 2:.0f} Hz, and the task listens up to {top:.0f} Hz."
+        )
+
+
+def warnings(front_end: FrontEnd, recording: Recording) -> list[str]:
+    found = list(band_warnings(front_end, recording.sample_rate))
+    if recording.damaged_packets:
+        found.append(
+            f"The file is damaged: {recording.damaged_packets} of its packets could not be "
+            "decoded, and times leave them out."
+        )
+    return found

@@ -1,0 +1,114 @@
+"""What happened in a recording, and when. A file and a stream go through the same code."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache, partial
+from typing import IO
+
+import numpy as np
+
+from auricle.analysis.describe import warnings
+from auricle.analysis.events import Tracker, resolve_thresholds
+from auricle.audio.convert import Block, resampled
+from auricle.audio.decode import Recording
+from auricle.audio.floor import HOPS, Floor
+from auricle.audio.front_end import Floats
+from auricle.audio.windows import Window, sliding
+from auricle.engine.engine import Engine, LoadedTask
+from auricle.engine.scheduler import Ticket
+from auricle.errors import TooLarge
+from auricle.replies import Detection, Event
+from auricle.scoring import Scored
+from auricle.thresholds import Thresholds
+
+MAX_EVENTS = 200_000
+MAX_WINDOWS = 4_000_000
+
+Score = Callable[[], Scored | None]  # runs the model, the first time that it is called
+
+
+class Detector:
+    """For one recording. Its memory does not grow with the recording's length."""
+
+    def __init__(
+        self,
+        engine: Engine,
+        task: LoadedTask,
+        threshold: Thresholds,
+        keep_steady: bool,
+        ticket: Ticket,
+    ) -> None:
+        self.manifest = manifest = task.manifest
+        self.all_steady = True
+        self._engine, self._task, self._ticket = engine, task, ticket
+        self._thresholds = resolve_thresholds(manifest, threshold)
+        # An anomaly task has learnt what the usual sound is, and a fault may be steady throughout.
+        self._keep_steady = keep_steady or manifest.output == "anomaly"
+        self._floor = Floor(manifest.front_end)
+        self._ceiling: Floats | float = 0
+        self._label: int | None = None  # of the last window, if it was a hit
+        self._lasting = False
+
+    def run(
+        self, source: Iterable[Block], offset_s: float = 0
+    ) -> Iterator[tuple[Window, Score] | Event]:
+        """Each window, and each event once it is over. Steady noise needs no model call."""
+        front_end = self.manifest.front_end
+        tracker = Tracker(self.manifest, self._thresholds, offset_s)
+        waiting: deque[tuple[Window, Floats, Score]] = deque()
+        for window in sliding(resampled(source, front_end.sample_rate), front_end.window, HOPS):
+            self._ticket.check()
+            score = cache(partial(self._score, window))
+            yield window, score
+            waiting.append((window, self._floor.hear(window.samples), score))
+            while waiting and (self._keep_steady or self._floor.settled):
+                yield from self._judge(tracker, *waiting.popleft())
+        for each in waiting:
+            yield from self._judge(tracker, *each)
+        yield from tracker.finish()
+
+    def _score(self, window: Window) -> Scored | None:
+        return next(self._engine.score(self._task, iter([window]), self._ticket))[1]
+
+    def _judge(
+        self, tracker: Tracker, window: Window, power: Floats, score: Score
+    ) -> Iterator[Event]:
+        if not self._keep_steady:
+            # A sound that lasts does not become the floor while it keeps its label.
+            fresh = self._floor.ceiling()
+            self._ceiling = np.minimum(fresh, self._ceiling) if self._lasting else fresh
+        sound = np.where(power > self._ceiling, power, 0).sum(1)
+        scored = score() if sound.any() else None
+        label = tracker.hit(scored) if scored else None
+        self._lasting, self._label = label is not None and self._label in (label, None), label
+        self.all_steady &= scored is None
+        return tracker.add(scored, sound, window.end / self.manifest.front_end.sample_rate)
+
+
+def detect(detector: Detector, audio: IO[bytes], channel: int | None) -> Detection:
+    """The reply names the manifest's task and version 0: versions belong to a store."""
+    front_end, events, heard = detector.manifest.front_end, [], False
+    with Recording(audio, channel, MAX_WINDOWS / HOPS * front_end.window_s) as recording:
+        for found in detector.run(recording.source()):
+            if isinstance(found, Event):
+                events.append(found)
+            else:
+                heard |= not found[0].silent
+            if len(events) > MAX_EVENTS:
+                raise TooLarge(
+                    f"There are over {MAX_EVENTS} events. Raise the threshold, or send it in parts."
+                )
+    notes = warnings(front_end, recording)
+    if heard and detector.all_steady:
+        notes.append(
+            "The sound is steady throughout, so it counts as the recording's floor. To label it "
+            "all the same, set keep_steady."
+        )
+    return Detection(
+        task=detector.manifest.task,
+        version=0,
+        events=sorted(events, key=lambda event: event.start_s),
+        duration_s=round(recording.duration_s, 4),
+        band_hz=front_end.band_hz,
+        warnings=notes,
+    )

@@ -1,0 +1,116 @@
+"""Overlapping windows' scores, and where the sound is in them -> events."""
+
+from collections import deque
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from auricle.audio.floor import HOPS, SLICES, STEP
+from auricle.audio.front_end import Floats
+from auricle.errors import BadRequest
+from auricle.replies import Event
+from auricle.scoring import Scored, Scores
+from auricle.store.manifest import Manifest
+from auricle.thresholds import OTHERS, Thresholds, by_label
+
+_GAP = SLICES  # hits that are closer make one event
+_EDGE = 0.01  # an event starts and ends where it is 20 dB under its peak
+
+
+def resolve_thresholds(manifest: Manifest, given: Thresholds) -> Scores:
+    given = by_label(given)
+    if unknown := sorted(given.keys() - {OTHERS, *manifest.label_names}):
+        raise BadRequest(
+            f"The task has no label {unknown[0][:200]!r}. `auricle tasks show` lists its labels."
+        )
+    if not all(0 < value <= 1 for value in given.values()):
+        raise BadRequest("A threshold must be over 0, and at most 1.")
+    return np.array([given.get(x.name, given.get(OTHERS, x.threshold)) for x in manifest.labels])
+
+
+class _Run:
+    """The slices in which one label was heard. Each is its number and its power."""
+
+    def __init__(self) -> None:
+        self.score = 0.0
+        self.head: list[tuple[int, float]] = []
+        self.tail: deque[tuple[int, float]] = deque(maxlen=SLICES)
+
+    def extend(self, slices: list[tuple[int, float]]) -> None:
+        self.head += slices[: SLICES - len(self.head)]
+        self.tail += slices
+
+    def span(self) -> tuple[int, int]:
+        return _loud(self.head)[0], _loud(self.tail)[-1] + 1
+
+
+def _loud(slices: Sequence[tuple[int, float]]) -> list[int]:
+    edge = _EDGE * max(power for _, power in slices)
+    return [index for index, power in slices if power >= edge]
+
+
+class Tracker:
+    """The windows that cover a hop vote on it. Those that hold more of the sound have more say."""
+
+    def __init__(self, manifest: Manifest, thresholds: Scores, offset_s: float) -> None:
+        self._manifest, self._thresholds, self._offset_s = manifest, thresholds, offset_s
+        self._wanted = np.array([not label.background for label in manifest.labels])
+        self._voters: deque[tuple[float, Scored | None]] = deque(maxlen=HOPS)
+        self._runs: dict[int, _Run] = {}
+        self._done, self._rest, self._duration_s = 0, np.empty(0, np.float32), 0.0
+
+    def hit(self, scored: Scored) -> int | None:
+        """A window's best label, if it could make an event."""
+        best = int(scored.scores.argmax())
+        return (
+            best if self._wanted[best] and scored.scores[best] >= self._thresholds[best] else None
+        )
+
+    def add(self, scored: Scored | None, sound: Floats, end_s: float) -> Iterator[Event]:
+        """The next window. `sound` is each slice's power above the floor."""
+        self._voters.append((weight(sound), scored))
+        self._rest, self._duration_s = sound, end_s
+        return self._settle()
+
+    def finish(self) -> Iterator[Event]:
+        while len(self._rest):
+            self._voters.append((0, None))
+            yield from self._settle()
+        yield from self._close(list(self._runs))
+
+    def _settle(self) -> Iterator[Event]:
+        sound, self._rest = self._rest[:STEP], self._rest[STEP:]
+        voters = [(say, scored) for say, scored in self._voters if scored]
+        if voters and sound.any():
+            voted, shown = self._vote(voters)
+            heard = (voted >= self._thresholds) & (self._thresholds > 0)
+            heard[voted.argmax()] |= self._manifest.output != "sigmoid"
+            for label in np.flatnonzero(heard & self._wanted).tolist():
+                run = self._runs.setdefault(label, _Run())
+                run.score = max(run.score, shown[label])
+                run.extend([(self._done + i, power) for i, power in enumerate(sound) if power])
+        self._done += STEP
+        ended = [x for x, run in self._runs.items() if self._done - run.tail[-1][0] > _GAP]
+        return self._close(ended)
+
+    def _vote(self, voters):
+        say = np.array([s for s, _ in voters])
+        scores = np.stack([x.scores for _, x in voters])
+        voted = say @ scores / say.sum()
+        return voted, voted
+
+    def _close(self, labels: list[int]) -> Iterator[Event]:
+        slice_s = self._manifest.front_end.window_s / SLICES
+        for label in labels:
+            if (run := self._runs.pop(label)).score >= self._thresholds[label]:
+                start, end = run.span()
+                yield Event(
+                    label=self._manifest.labels[label].name,
+                    score=run.score,
+                    start_s=round(self._offset_s + start * slice_s, 4),
+                    end_s=round(self._offset_s + min(end * slice_s, self._duration_s), 4),
+                )
+
+
+def weight(sound):
+    return float(((sound > _EDGE * sound.max()).sum()) ** 2)

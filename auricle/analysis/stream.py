@@ -1,0 +1,52 @@
+"""A detector on live audio, which follows its task from version to version."""
+
+from collections.abc import Callable, Iterator
+
+from auricle.analysis.describe import band_warnings, predictions, span
+from auricle.analysis.detect import Detector
+from auricle.audio.convert import Block
+from auricle.engine.engine import LoadedTask
+from auricle.errors import AuricleError
+from auricle.replies import Event, EventMessage, Message, WarningMessage, WindowMessage
+from auricle.router import Choice
+
+
+def stream(
+    source: Iterator[Block],
+    choices: Iterator[Choice],
+    detector_for: Callable[[LoadedTask], Detector],
+    top_k: int,
+) -> Iterator[Message]:
+    """At a swap or an error, the audio so far is finished by the version that began it."""
+    choice, done_s = next(choices), 0.0
+    detector, block = detector_for(choice.loaded), next(source, None)
+    failure: AuricleError | None = None
+
+    def until_swap(version: int) -> Iterator[Block]:
+        nonlocal block, choice, done_s, failure
+        while block and choice.version == version:
+            yield block
+            done_s += len(block[1]) / block[0]
+            try:
+                if block := next(source, None):
+                    choice = next(choices)
+            except AuricleError as error:
+                block, failure = None, error
+
+    while block:
+        version, manifest, offset_s = choice.version, detector.manifest, done_s
+        for warning in band_warnings(manifest.front_end, block[0]):
+            yield WarningMessage(version=version, message=warning)
+        for found in detector.run(until_swap(version), offset_s):
+            if isinstance(found, Event):
+                yield EventMessage(**dict(found), version=version)
+                continue
+            window, score = found
+            yield WindowMessage(
+                **span(manifest.front_end, window, offset_s),
+                predictions=predictions(manifest, score(), top_k),
+                version=version,
+            )
+        detector = detector_for(choice.loaded)
+    if failure:
+        raise failure

@@ -1,0 +1,126 @@
+"""The routes that take an audio file."""
+
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Query, Request, Response
+
+from auricle import defaults
+from auricle.engine.scheduler import Ticket
+from auricle.event_tables import TableFormat, event_table
+from auricle.local import Local
+from auricle.names import check_task_ids
+from auricle.replies import Classification, Detection, Embeddings, Outcomes
+from auricle.thresholds import parse_thresholds
+from auricle_server.auth import OPTIONAL
+from auricle_server.intake import Intake
+from auricle_server.metrics import Metrics
+from auricle_server.parameters import Channel, KeepSteady, Threshold, TopK, Version
+from auricle_server.uploads import BINARY, Upload, openapi_body
+
+_AUDIO = openapi_body() | OPTIONAL
+
+
+def audio_routes(intake: Intake, metrics: Metrics) -> APIRouter:
+    router = APIRouter(tags=["audio"])
+
+    @router.post("/classify", response_model=Classification, openapi_extra=_AUDIO)
+    async def classify(
+        request: Request,
+        task: str,
+        top_k: TopK = defaults.TOP_K,
+        version: Version = None,
+        channel: Channel = None,
+    ) -> Response:
+        """Classify a clip of any length, sent as the multipart field `file` or as the raw body."""
+
+        def work(local: Local, body: Upload, ticket: Ticket) -> Classification:
+            reply = local.classify(
+                body.file, task, top_k=top_k, version=version, channel=channel, ticket=ticket
+            )
+            return metrics.classified(reply)
+
+        return await intake.answer(request, [task], work, version=version)
+
+    @router.post(
+        "/classify/many",
+        response_model=Outcomes,
+        openapi_extra=openapi_body(file={"type": "array", "items": BINARY}) | OPTIONAL,
+    )
+    async def classify_many(
+        request: Request,
+        task: Annotated[list[str], Query(description="Repeatable")],
+        top_k: TopK = defaults.TOP_K,
+        channel: Channel = None,
+    ) -> Response:
+        """Classify each `file` with each `task`. A bad file gets an error, and stops no other."""
+
+        def work(local: Local, body: Upload, ticket: Ticket) -> Outcomes:
+            found = local.classify_many(
+                body.files, task, top_k=top_k, channel=channel, ticket=ticket
+            )
+            for reply in filter(None, (outcome.result for outcome in found)):
+                metrics.classified(reply)
+            return Outcomes(results=found)
+
+        tasks = check_task_ids(task)
+        return await intake.answer(request, tasks, work, max_files=defaults.MAX_FILES)
+
+    @router.post(
+        "/detect",
+        response_model=Detection,
+        responses={200: {"content": {"text/csv": {}, "text/plain": {}}}},
+        openapi_extra=_AUDIO,
+    )
+    async def detect(
+        request: Request,
+        task: str,
+        threshold: Threshold = None,
+        keep_steady: KeepSteady = False,
+        format: Literal["json", TableFormat] = "json",
+        version: Version = None,
+        channel: Channel = None,
+    ) -> Response:
+        """Find the events in a recording of any length."""
+        thresholds = parse_thresholds(threshold)
+
+        def work(local: Local, body: Upload, ticket: Ticket) -> Detection | Response:
+            found = local.detect(
+                body.file,
+                task,
+                threshold=thresholds,
+                keep_steady=keep_steady,
+                version=version,
+                channel=channel,
+                ticket=ticket,
+            )
+            metrics.audio_seconds.inc(found.duration_s)
+            if format == "json":
+                return found
+            # A table has no place for these.
+            headers = {"Auricle-Version": str(found.version)}
+            headers |= {"Auricle-Warnings": " ".join(found.warnings)} if found.warnings else {}
+            kind = "text/csv" if format == "csv" else "text/plain"
+            return Response(event_table(found, format, channel), headers=headers, media_type=kind)
+
+        return await intake.answer(request, [task], work, version=version)
+
+    @router.post("/embed", response_model=Embeddings, openapi_extra=_AUDIO)
+    async def embed(
+        request: Request,
+        task: Annotated[str | None, Query(description="Default: the bare backbone")] = None,
+        window_s: Annotated[float | None, Query(description="With no task. Default: 5")] = None,
+        version: Version = None,
+        channel: Channel = None,
+    ) -> Response:
+        """A vector for each window, for search and clustering."""
+
+        def work(local: Local, body: Upload, ticket: Ticket) -> Embeddings:
+            found = local.embed(
+                body.file, task, window_s=window_s, version=version, channel=channel, ticket=ticket
+            )
+            metrics.audio_seconds.inc(found.duration_s)
+            return found
+
+        return await intake.answer(request, [] if task is None else [task], work, version=version)
+
+    return router

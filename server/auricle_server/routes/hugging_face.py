@@ -1,0 +1,64 @@
+"""Hugging Face's audio-classification protocol."""
+
+from typing import Literal
+
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import JSONResponse
+from pydantic import Base64Bytes, BaseModel, Field
+
+from auricle import defaults
+from auricle.engine.scheduler import Ticket
+from auricle.errors import BadRequest
+from auricle.local import Local
+from auricle.replies import Prediction
+from auricle.schema import Closed
+from auricle.sources import Source
+from auricle_server.auth import OPTIONAL
+from auricle_server.intake import Intake
+from auricle_server.metrics import Metrics
+from auricle_server.uploads import Upload, media_type, openapi_body, parsed
+
+MAX_JSON_MB = 32  # it is held in memory
+
+
+class _Parameters(Closed):
+    top_k: int | None = Field(default=None, ge=1)
+    function_to_apply: Literal["softmax", "sigmoid", "none"] | None = None
+
+
+class _Body(BaseModel):
+    inputs: Base64Bytes
+    parameters: _Parameters | None = None
+
+
+def hugging_face_routes(intake: Intake, metrics: Metrics) -> APIRouter:
+    router = APIRouter(tags=["other protocols"])
+
+    @router.post(
+        "/hf/{task}", response_model=list[Prediction], openapi_extra=openapi_body() | OPTIONAL
+    )
+    async def hugging_face(request: Request, task: str) -> Response:
+        """For `InferenceClient`: raw audio, or JSON with base64 `inputs` and `parameters`."""
+        is_json = media_type(request) == "application/json"
+
+        def work(local: Local, upload: Upload, ticket: Ticket) -> Response:
+            audio: Source = upload.file
+            asked = _Parameters()
+            if is_json:
+                body = parsed(_Body, upload.file.read())
+                audio, asked = body.inputs, body.parameters or asked
+            if asked.function_to_apply:
+                _check_function(local, task, asked.function_to_apply)
+            reply = local.classify(audio, task, top_k=asked.top_k or defaults.TOP_K, ticket=ticket)
+            scores = [dict(prediction) for prediction in metrics.classified(reply).predictions]
+            return JSONResponse(scores, headers={"Auricle-Version": str(reply.version)})
+
+        return await intake.answer(request, [task], work, max_mb=MAX_JSON_MB if is_json else None)
+
+    return router
+
+
+def _check_function(local: Local, task: str, asked: str) -> None:
+    output = local.store.files.manifest(task, local.store.resolve(task)).output
+    if asked != (own := "sigmoid" if output == "sigmoid" else "softmax"):
+        raise BadRequest(f"This task's scores are from a {own}. Leave out function_to_apply.")
