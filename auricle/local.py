@@ -316,5 +316,6 @@ class Local:
             if resource.name.endswith(".safetensors"):
                 data = resource.read_bytes()
                 manifest = read_manifest(io.BytesIO(data))
-                if manifest.backbone.digest == self.engine.checkpoint.digest:
+                backbone = manifest.backbone
+                if backbone is None or backbone.digest == self.engine.checkpoint.digest:
                     yield data, manifest

@@ -16,8 +16,9 @@ from auricle.engine.runner import Weights
 from auricle.engine.scheduler import Ticket
 from auricle.errors import BadRequest
 from auricle.model.profile import PROFILES
+from auricle.model.sls_layout import FEATURES
 from auricle.replies import Embedded, Embeddings
-from auricle.store.manifest import Graph
+from auricle.store.manifest import Graph, SlsGraph
 
 MAX_VALUES = 4_000_000  # in one reply
 
@@ -25,7 +26,7 @@ MAX_VALUES = 4_000_000  # in one reply
 @dataclass(frozen=True)
 class Encoder:
     front_end: FrontEnd
-    graph: Graph
+    graph: Graph | SlsGraph
     weights: Weights
 
 
@@ -48,8 +49,11 @@ def embed(
     engine: Engine, encoder: Encoder, audio: IO[bytes], channel: int | None, ticket: Ticket
 ) -> Embeddings:
     """The reply names no task: the caller knows whose encoder this is."""
-    front_end, graph, width = encoder.front_end, encoder.graph, engine.checkpoint.width
-    blocks, segments = len(graph.profile.pooled_blocks), []
+    front_end, graph, segments = encoder.front_end, encoder.graph, []
+    if isinstance(graph, SlsGraph):
+        blocks, width = 1, FEATURES
+    else:
+        blocks, width = len(graph.profile.pooled_blocks), engine.checkpoint.width
     with Recording(audio, channel, MAX_VALUES // (blocks * width) * front_end.window_s) as heard:
         cuts = windows(heard.blocks(front_end.sample_rate), front_end.window)
         for window, features in engine.features(front_end, graph, encoder.weights, cuts, ticket):

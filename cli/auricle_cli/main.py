@@ -10,6 +10,7 @@ from auricle_cli import keys, tasks
 from auricle_cli.classify import classify
 from auricle_cli.console import warn
 from auricle_cli.serve import serve
+from auricle_cli.study import study
 from auricle_cli.train import evaluate, train
 
 app = typer.Typer(
@@ -22,6 +23,7 @@ app = typer.Typer(
 app.command()(serve)
 app.command()(train)
 app.command("eval")(evaluate)
+app.command()(study)
 app.command()(classify)
 app.add_typer(tasks.app, name="tasks")
 app.add_typer(keys.app, name="keys")

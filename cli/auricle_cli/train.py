@@ -13,6 +13,9 @@ from auricle_training.data.clips import DataSet
 from auricle_training.options import Method, Options, ProfileName
 
 Data = Annotated[Path, Argument(exists=True, help="A folder or a table of labelled clips.")]
+GroupBy = Annotated[
+    str | None, Option(help="A column or a regular expression: clips that stay together.")
+]
 
 
 def train(
@@ -29,9 +32,7 @@ def train(
     profile: Annotated[ProfileName | None, Option(help="Default: fast.")] = None,
     attention: Annotated[Attention | None, Option(help="Default: the profile's.")] = None,
     test_fold: Annotated[int | None, Option(help="Keep this fold out, and report on it.")] = None,
-    group_by: Annotated[
-        str | None, Option(help="A column or a regular expression: clips that stay together.")
-    ] = None,
+    group_by: GroupBy = None,
     epochs: Annotated[int | None, Option(min=1, help="Default: from the clips.")] = None,
     window: Annotated[
         float | None, Option(min=0.05, max=10, help="Seconds. Default: from the clips.")
@@ -66,7 +67,7 @@ def train(
     if epochs and method not in ("adapter", "sls"):
         raise BadParameter(f"--method {method} has no epochs.")
     out = out or Path(f"{task}.safetensors")
-    clips = _read(data, group_by)
+    clips = read_clips(data, group_by)
 
     from auricle_training.train import report_path, train
 
@@ -113,7 +114,7 @@ def evaluate(
     from auricle_training.metrics import headline
 
     task = TaskFile.from_bytes(file.read_bytes())
-    clips = clips_to_test(_read(data).clips, fold, task.manifest)
+    clips = clips_to_test(read_clips(data).clips, fold, task.manifest)
     engine = Engine(Checkpoint.find(backbone or task.manifest.backbone_name), device, precision)
     result = evaluate(engine, task, clips, Shown())
     if as_json:
@@ -123,7 +124,7 @@ def evaluate(
     say(headline(result))
 
 
-def _read(path: Path, group_by: str | None = None) -> DataSet:
+def read_clips(path: Path, group_by: str | None = None) -> DataSet:
     from auricle_training.data.layouts import read_data
 
     data = read_data(path, group_by)

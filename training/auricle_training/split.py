@@ -25,6 +25,11 @@ class Sides:
     groups: Indices  # each clip's; related clips share one
     description: str
 
+    @property
+    def measured(self) -> Indices:
+        """The clips that a task's figures come from."""
+        return self.test if len(self.test) else self.validation
+
 
 def split(
     clips: Sequence[Clip], fingerprints: Floats, test_fold: int | None, seed: int, *, validate: bool

@@ -145,7 +145,7 @@ class Run:
     def finish(self, file: TaskFile) -> tuple[TaskFile, list[Verdict]]:
         """Calibrate on the validation clips, then measure on the test clips if there are any."""
         plan, sides = self.plan, self.plan.sides
-        measured = sides.test if len(sides.test) else sides.validation
+        measured = sides.measured
         windows = plan.examples.of(np.union1d(sides.validation, measured))
         stored = self._features(windows, "Measuring")
 

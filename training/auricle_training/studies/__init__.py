@@ -1,0 +1,1 @@
+"""The first paper's comparisons, on any data that `train` reads."""

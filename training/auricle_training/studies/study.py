@@ -1,0 +1,43 @@
+"""What the three studies work with. Those that use one folder share their trials."""
+
+import dataclasses
+from collections.abc import Mapping
+from pathlib import Path
+
+from auricle import defaults
+from auricle.checkpoint import Checkpoint
+from auricle_training.data.clips import DataSet
+from auricle_training.options import Options
+from auricle_training.progress import Progress
+from auricle_training.studies.notebook import Notebook
+from auricle_training.studies.stopwatch import Stopwatch
+from auricle_training.studies.subject import Subject
+from auricle_training.studies.trials import Trials
+
+
+class Study:
+    """`options.test_fold` applies to the data sets that have folds."""
+
+    def __init__(
+        self,
+        data: Mapping[str, DataSet],
+        options: Options,
+        out: Path,
+        progress: Progress,
+        *,
+        max_clips: int | None = None,
+        retime: bool = False,
+    ) -> None:
+        self.options, self.progress = options, progress
+        self.checkpoint = Checkpoint.find(options.backbone or defaults.BACKBONE)
+        out.mkdir(parents=True, exist_ok=True)
+        self.notebook = Notebook(out / "work")
+        self.trials = Trials(self.checkpoint, self.notebook, progress)
+        self.stopwatch = Stopwatch(self.checkpoint, self.notebook, options.device, retime)
+        folded = [name for name in data if any(c.fold is not None for c in data[name].clips)]
+        self.subjects = []
+        for name, clips in data.items():
+            # With no folds anywhere, the option stays, and is refused.
+            fold = options.test_fold if name in folded or not folded else None
+            its_own = dataclasses.replace(options, test_fold=fold)
+            self.subjects.append(Subject(name, clips, its_own, max_clips, out, progress))
