@@ -1,36 +1,38 @@
 """The HTTP client."""
 
-import os
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from itertools import islice
 from typing import Any, Self
 
 import httpx
-from pydantic import ValidationError
 
 from auricle import defaults
-from auricle.errors import AuricleError, BadSetting, Unavailable
-from auricle.names import check_key_name, check_task_id
+from auricle.names import check_key_name, check_task_id, check_task_ids
 from auricle.replies import (
     Classification,
-    ErrorReply,
+    Detection,
+    Embeddings,
+    Encoding,
     Key,
     KeyList,
     LogEntry,
     LogPage,
+    Message,
     Mode,
     NewKey,
+    Outcome,
+    Outcomes,
     Pruning,
     Publication,
     TaskDetail,
     TaskPage,
     TaskSummary,
+    problem,
 )
-from auricle.sources import Source, opened
-from auricle.token import saved_token
-
-_ERRORS = {error.code: error for error in AuricleError.__subclasses__()}
-_LOOPBACK = ("127.0.0.1", "localhost", "::1")
+from auricle.sources import Source, Sources, named, opened
+from auricle.thresholds import Thresholds, format_thresholds
+from auricle.transport import Transport
 
 
 class Client:
@@ -38,25 +40,20 @@ class Client:
 
     Sends `token`, which may be a key, or else `AURICLE_KEY` or `AURICLE_ADMIN_TOKEN`. Failing
     those, it sends the token that a server saved on this machine, but only to this machine.
+    A busy or absent server is tried `retries` more times, after the wait that it asks for.
     A write with a `revision` is refused if the task is at any other.
     """
 
     def __init__(
-        self, url: str = defaults.URL, *, token: str | None = None, timeout_s: float = 600
+        self,
+        url: str = defaults.URL,
+        *,
+        token: str | None = None,
+        timeout_s: float = 600,
+        retries: int = 4,
     ) -> None:
-        try:
-            base = httpx.URL(url if "://" in url else f"http://{url}")
-        except httpx.InvalidURL as error:
-            raise BadSetting(f"{url!r} is not a URL: {error}") from error
-        self._token = (
-            token or os.environ.get("AURICLE_KEY") or os.environ.get("AURICLE_ADMIN_TOKEN")
-        )
-        self._local = base.host in _LOOPBACK
-        self._http = httpx.Client(
-            base_url=base,
-            timeout=httpx.Timeout(timeout_s, connect=10),
-            trust_env=not self._local,  # a proxy must not see the saved token
-        )
+        self._transport = Transport(url, token, timeout_s, retries)
+        self._read, self._write = self._transport.read, self._transport.write
 
     def __enter__(self) -> Self:
         return self
@@ -65,7 +62,7 @@ class Client:
         self.close()
 
     def close(self) -> None:
-        self._http.close()
+        self._transport.http.close()
 
     def classify(
         self,
@@ -77,9 +74,83 @@ class Client:
         channel: int | None = None,
     ) -> Classification:
         query = _given(task=task, top_k=top_k, version=version, channel=channel)
-        with opened(audio) as file:
-            reply = self._send("POST", "/classify", params=query, content=file)
-        return Classification.model_validate_json(reply)
+        return Classification.model_validate_json(self._upload("/classify", audio, query))
+
+    def classify_many(
+        self,
+        audio: Sources,
+        tasks: str | Sequence[str],
+        *,
+        top_k: int = defaults.TOP_K,
+        version: int | None = None,
+        channel: int | None = None,
+    ) -> list[Outcome]:
+        """Each file under each task. A file is decoded once, and its errors stop no other."""
+        names = check_task_ids(tasks)
+        query = _given(task=names, top_k=top_k, version=version, channel=channel)
+        sources, outcomes = named(audio), []
+        while batch := list(islice(sources, defaults.MAX_FILES)):
+            outcomes += self._classify_batch(batch, names, query)
+        return outcomes
+
+    def detect(
+        self,
+        audio: Source,
+        task: str,
+        *,
+        threshold: Thresholds = None,
+        keep_steady: bool = False,
+        version: int | None = None,
+        channel: int | None = None,
+    ) -> Detection:
+        query = _given(task=task, keep_steady=keep_steady, version=version, channel=channel)
+        query["threshold"] = format_thresholds(threshold)
+        return Detection.model_validate_json(self._upload("/detect", audio, query))
+
+    def stream(
+        self,
+        chunks: Iterable[bytes],
+        task: str,
+        *,
+        sample_rate: int,
+        channels: int = 1,
+        encoding: Encoding = "s16le",
+        top_k: int = defaults.TOP_K,
+        threshold: Thresholds = None,
+        keep_steady: bool = False,
+        version: int | None = None,
+        channel: int | None = None,
+    ) -> Iterator[Message]:
+        """Raw samples in; each window's scores and each event out, as soon as they are known."""
+        from auricle.stream_client import stream  # its imports would slow every command's start
+
+        query = _given(task=task, keep_steady=keep_steady, version=version, channel=channel)
+        query |= _given(sample_rate=sample_rate, channels=channels, encoding=encoding, top_k=top_k)
+        return stream(self._transport, chunks, query | {"threshold": format_thresholds(threshold)})
+
+    def embed(
+        self,
+        audio: Source,
+        task: str | None = None,
+        *,
+        window_s: float | None = None,
+        version: int | None = None,
+        channel: int | None = None,
+    ) -> Embeddings:
+        """Each window's features, through a task's adapter or from the bare backbone."""
+        query = _given(task=task, window_s=window_s, version=version, channel=channel)
+        return Embeddings.model_validate_json(self._upload("/embed", audio, query))
+
+    def ready(self) -> bool:
+        """Whether the server is warm. Asks once."""
+        try:
+            return self._transport.http.get("/readyz").is_success
+        except httpx.TransportError:
+            return False
+
+    def metrics(self) -> str:
+        """In Prometheus's text format."""
+        return self._read("GET", "/metrics").decode()
 
     def publish(
         self,
@@ -91,48 +162,48 @@ class Client:
     ) -> Publication:
         with opened(file) as source:
             parts, query = {"file": ("task.safetensors", source)}, _given(task=task, live=live)
-            reply = self._send("POST", "/tasks", revision, files=parts, params=query)
+            reply = self._write("POST", "/tasks", revision, files=parts, params=query)
         return Publication.model_validate_json(reply)
 
     def make_live(self, task: str, version: int, *, revision: int | None = None) -> TaskDetail:
-        reply = self._send("PUT", f"{_path(task)}/live", revision, json={"version": version})
+        reply = self._write("PUT", f"{_path(task)}/live", revision, json={"version": version})
         return TaskDetail.model_validate_json(reply)
 
     def start_rollout(
         self, task: str, version: int, mode: Mode, share: float, *, revision: int | None = None
     ) -> TaskDetail:
         plan = {"version": version, "mode": mode, "share": share}
-        reply = self._send("PUT", f"{_path(task)}/rollout", revision, json=plan)
+        reply = self._write("PUT", f"{_path(task)}/rollout", revision, json=plan)
         return TaskDetail.model_validate_json(reply)
 
     def stop_rollout(self, task: str, *, revision: int | None = None) -> TaskDetail:
-        reply = self._send("DELETE", f"{_path(task)}/rollout", revision)
+        reply = self._write("DELETE", f"{_path(task)}/rollout", revision)
         return TaskDetail.model_validate_json(reply)
 
     def delete(self, task: str, *, revision: int | None = None) -> None:
-        self._send("DELETE", _path(task), revision)
+        self._write("DELETE", _path(task), revision)
 
     def restore(self, task: str, *, revision: int | None = None) -> TaskDetail:
         return TaskDetail.model_validate_json(
-            self._send("POST", f"{_path(task)}/restore", revision)
+            self._write("POST", f"{_path(task)}/restore", revision)
         )
 
     def prune(
         self, task: str, keep: int = defaults.KEEP, *, revision: int | None = None
     ) -> Pruning:
-        reply = self._send("POST", f"{_path(task)}/prune", revision, params={"keep": keep})
+        reply = self._write("POST", f"{_path(task)}/prune", revision, params={"keep": keep})
         return Pruning.model_validate_json(reply)
 
     def download(self, task: str, version: int | None = None) -> bytes:
-        return self._send("GET", f"{_path(task)}/file", params=_given(version=version))
+        return self._read("GET", f"{_path(task)}/file", params=_given(version=version))
 
     def task(self, task: str) -> TaskDetail:
-        return TaskDetail.model_validate_json(self._send("GET", _path(task)))
+        return TaskDetail.model_validate_json(self._read("GET", _path(task)))
 
     def tasks(self, prefix: str = "") -> Iterator[TaskSummary]:
         after: str | None = ""
         while after is not None:
-            reply = self._send("GET", "/tasks", params={"prefix": prefix, "after": after})
+            reply = self._read("GET", "/tasks", params={"prefix": prefix, "after": after})
             page = TaskPage.model_validate_json(reply)
             yield from page.tasks
             after = page.next
@@ -140,47 +211,44 @@ class Client:
     def log(self, task: str) -> Iterator[LogEntry]:
         after: int | None = 0
         while after is not None:
-            reply = self._send("GET", f"{_path(task)}/log", params={"after": after})
+            reply = self._read("GET", f"{_path(task)}/log", params={"after": after})
             page = LogPage.model_validate_json(reply)
             yield from page.entries
             after = page.next
 
     def add_key(self, name: str, namespace: str, scopes: Sequence[str]) -> NewKey:
         grant = {"name": name, "namespace": namespace, "scopes": scopes}
-        return NewKey.model_validate_json(self._send("POST", "/keys", json=grant))
+        return NewKey.model_validate_json(self._write("POST", "/keys", json=grant))
 
     def keys(self) -> list[Key]:
-        return KeyList.model_validate_json(self._send("GET", "/keys")).keys
+        return KeyList.model_validate_json(self._read("GET", "/keys")).keys
 
     def revoke_key(self, name: str) -> None:
-        self._send("DELETE", f"/keys/{check_key_name(name)}")
+        self._write("DELETE", f"/keys/{check_key_name(name)}")
 
-    def _headers(self, revision: int | None) -> dict[bytes, bytes]:
-        if not self._token and self._local:
-            with suppress(OSError):  # a caller who cannot read it may not need it
-                self._token = saved_token()
-        headers = {} if revision is None else {b"If-Match": b'"%d"' % revision}
-        if self._token:
-            headers[b"Authorization"] = f"Bearer {self._token.strip()}".encode()
-        return headers
+    def _upload(self, path: str, audio: Source, query: dict[str, Any]) -> bytes:
+        with opened(audio) as file:
+            return self._read("POST", path, params=query, content=file)
 
-    def _send(self, method: str, path: str, revision: int | None = None, **request: Any) -> bytes:
-        server = self._http.base_url.copy_with(userinfo=b"")
-        try:
-            response = self._http.request(method, path, headers=self._headers(revision), **request)
-        except httpx.TransportError as error:
-            raise Unavailable(
-                f"No answer from {server} ({error}). Is `auricle serve` running there?"
-            ) from error
-        if response.is_success and "html" not in response.headers.get("content-type", ""):
-            return response.content
-        try:
-            problem = ErrorReply.model_validate_json(response.content).error
-        except ValidationError:
-            raise Unavailable(
-                f"{server} answered {response.status_code}, and not as auricle does. Check the URL."
-            ) from None
-        raise _ERRORS.get(problem.code, AuricleError)(problem.message)
+    def _classify_batch(
+        self, batch: list[tuple[str, Source]], tasks: list[str], query: dict[str, Any]
+    ) -> list[Outcome]:
+        parts, unread = [], {}
+        with ExitStack() as stack:
+            for index, (_, source) in enumerate(batch):
+                try:
+                    parts.append(("file", (str(index), stack.enter_context(opened(source)))))
+                except OSError as error:
+                    unread[index] = problem(error)
+            reply = parts and self._read("POST", "/classify/many", params=query, files=parts)
+        answers = iter(Outcomes.model_validate_json(reply).results if reply else ())
+        return [
+            Outcome(file=name, task=task, error=unread[index])
+            if index in unread
+            else next(answers).model_copy(update={"file": name})
+            for index, (name, _) in enumerate(batch)
+            for task in tasks
+        ]
 
 
 def _path(task: str) -> str:

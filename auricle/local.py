@@ -113,13 +113,14 @@ class Local:
         tasks: str | Sequence[str],
         *,
         top_k: int = defaults.TOP_K,
+        version: int | None = None,
         channel: int | None = None,
         ticket: Ticket | None = None,
     ) -> list[Outcome]:
         """Each file under each task. A file is decoded once, and its errors stop no other."""
         check_top_k(top_k)
         names = check_task_ids(tasks)
-        choices = [self._router.choose(task) for task in names]
+        choices = [self._router.choose(task, version) for task in names]
         ticket, left_s = ticket or Ticket(names[0]), longest_s([c.loaded for c in choices], top_k)
         outcomes: list[Outcome] = []
         for name, source in named(audio):

@@ -72,6 +72,7 @@ class Event(BaseModel):
     score: float
     start_s: float
     end_s: float
+    status: Literal["ok", "uncertain"]
 
 
 class Detection(BaseModel):

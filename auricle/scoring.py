@@ -115,7 +115,18 @@ def status_of(manifest: Manifest, clip: Scored) -> Status:
     best = int(clip.scores.argmax())
     if manifest.labels[best].background:
         return "background"
-    unfamiliar = manifest.output != "anomaly" and clip.distance > (manifest.max_distance or np.inf)
-    return (
-        "uncertain" if unfamiliar or clip.scores[best] < manifest.labels[best].threshold else "ok"
-    )
+    weak = clip.scores[best] < manifest.labels[best].threshold
+    return "uncertain" if weak or doubtful(manifest, clip) else "ok"
+
+
+def doubtful(manifest: Manifest, scored: Scored) -> bool:
+    """Whether the audio is unlike what the task was trained on."""
+    if manifest.output != "anomaly" and scored.distance > (manifest.max_distance or np.inf):
+        return True
+    return manifest.min_lead is not None and lead(scored.scores) < manifest.min_lead
+
+
+def lead(scores: Scores) -> float:
+    """The top logit, less the mean of all. A score only compares it with its nearest rivals."""
+    logs = np.log(np.maximum(scores, 1e-300))
+    return float(logs.max() - logs.mean())

@@ -9,7 +9,7 @@ from auricle.audio.floor import HOPS, SLICES, STEP
 from auricle.audio.front_end import Floats
 from auricle.errors import BadRequest
 from auricle.replies import Event
-from auricle.scoring import Scored, Scores
+from auricle.scoring import Scored, Scores, doubtful
 from auricle.store.manifest import Manifest
 from auricle.thresholds import OTHERS, Thresholds, by_label
 
@@ -31,8 +31,8 @@ def resolve_thresholds(manifest: Manifest, given: Thresholds) -> Scores:
 class _Run:
     """The slices in which one label was heard. Each is its number and its power."""
 
-    def __init__(self) -> None:
-        self.score = 0.0
+    def __init__(self, best: Scored) -> None:
+        self.best = best
         self.head: list[tuple[int, float]] = []
         self.tail: deque[tuple[int, float]] = deque(maxlen=SLICES)
 
@@ -68,7 +68,7 @@ class Tracker:
 
     def add(self, scored: Scored | None, sound: Floats, end_s: float) -> Iterator[Event]:
         """The next window. `sound` is each slice's power above the floor."""
-        self._voters.append((weight(sound), scored))
+        self._voters.append((float(np.sqrt(sound).sum()) ** 2, scored))
         self._rest, self._duration_s = sound, end_s
         return self._settle()
 
@@ -80,37 +80,34 @@ class Tracker:
 
     def _settle(self) -> Iterator[Event]:
         sound, self._rest = self._rest[:STEP], self._rest[STEP:]
-        voters = [(say, scored) for say, scored in self._voters if scored]
-        if voters and sound.any():
-            voted, shown = self._vote(voters)
-            heard = (voted >= self._thresholds) & (self._thresholds > 0)
-            heard[voted.argmax()] |= self._manifest.output != "sigmoid"
+        if sound.any() and (voted := self._vote()):
+            heard = (voted.scores >= self._thresholds) & (self._thresholds > 0)
+            heard[voted.scores.argmax()] |= self._manifest.output != "sigmoid"
             for label in np.flatnonzero(heard & self._wanted).tolist():
-                run = self._runs.setdefault(label, _Run())
-                run.score = max(run.score, shown[label])
+                run = self._runs.setdefault(label, _Run(voted))
+                run.best = voted if voted.scores[label] > run.best.scores[label] else run.best
                 run.extend([(self._done + i, power) for i, power in enumerate(sound) if power])
         self._done += STEP
         ended = [x for x, run in self._runs.items() if self._done - run.tail[-1][0] > _GAP]
         return self._close(ended)
 
-    def _vote(self, voters):
-        say = np.array([s for s, _ in voters])
-        scores = np.stack([x.scores for _, x in voters])
-        voted = say @ scores / say.sum()
-        return voted, voted
+    def _vote(self) -> Scored | None:
+        if not (voters := [(say, scored) for say, scored in self._voters if scored]):
+            return None
+        shares = np.array([say for say, _ in voters])
+        shares /= shares.sum()
+        scores = np.einsum("v,vl->l", shares, [scored.scores for _, scored in voters])
+        return Scored(scores, float(shares @ [scored.distance for _, scored in voters]), 1)
 
     def _close(self, labels: list[int]) -> Iterator[Event]:
         slice_s = self._manifest.front_end.window_s / SLICES
         for label in labels:
-            if (run := self._runs.pop(label)).score >= self._thresholds[label]:
+            if (run := self._runs.pop(label)).best.scores[label] >= self._thresholds[label]:
                 start, end = run.span()
                 yield Event(
                     label=self._manifest.labels[label].name,
-                    score=run.score,
+                    score=run.best.scores[label],
+                    status="uncertain" if doubtful(self._manifest, run.best) else "ok",
                     start_s=round(self._offset_s + start * slice_s, 4),
                     end_s=round(self._offset_s + min(end * slice_s, self._duration_s), 4),
                 )
-
-
-def weight(sound):
-    return float(((sound > _EDGE * sound.max()).sum()) ** 2)

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator
 from itertools import groupby
+from types import SimpleNamespace
 from typing import IO, Self
 
 import av
@@ -25,7 +26,6 @@ _OPTIONS = {
     # FFmpeg searches a 16-bit WAV for a hidden codec, which costs ten times its decoding.
     "max_probe_packets": "1",
 }
-_BLOCK_S = 8
 _BLOCK_VALUES = 2**20
 
 
@@ -45,6 +45,8 @@ class _Unnamed:
 class Recording:
     """An open audio file. `duration_s` and `damaged_packets` grow as it is read."""
 
+    _block_s = 8.0
+
     def __init__(
         self, file: IO[bytes], channel: int | None = None, max_duration_s: float = MAX_DURATION_S
     ) -> None:
@@ -52,17 +54,7 @@ class Recording:
         self.duration_s = 0.0
         self.damaged_packets = 0
         self._channel = channel
-        if file.seek(0, os.SEEK_END) == 0:
-            raise BadAudio("The file is empty. Send a file that holds audio.")
-        file.seek(0)
-        try:
-            self._container = av.open(_Unnamed(file), "r", container_options=_OPTIONS)
-        except (av.FFmpegError, UnicodeError) as error:
-            file.seek(0)
-            raise BadAudio(
-                "The file is not audio in a known format, or its header is damaged: it starts "
-                f"with {file.read(24)!r}. Send WAV, FLAC, MP3, Ogg, Opus, M4A, WebM or AIFF."
-            ) from error
+        self._container = self._open(file)
         try:
             self._stream = self._audio_stream()
         except BaseException:
@@ -83,10 +75,23 @@ class Recording:
         # Files that were joined end to end can change rate or channels on the way.
         for (rate, layout, _), frames in groupby(self._frames(), _layout):
             check_layout(rate, layout.nb_channels)
-            size = min(_BLOCK_S * rate, _BLOCK_VALUES // layout.nb_channels)
+            size = min(round(self._block_s * rate), _BLOCK_VALUES // layout.nb_channels)
             yield from ((rate, self._mono(frame)) for frame in _gather(frames, size))
         if self.duration_s == 0:
             raise BadAudio("The file has a header but no audio samples. Send the whole recording.")
+
+    def _open(self, file: IO[bytes]) -> InputContainer:
+        if file.seek(0, os.SEEK_END) == 0:
+            raise BadAudio("The file is empty. Send a file that holds audio.")
+        file.seek(0)
+        try:
+            return av.open(_Unnamed(file), "r", container_options=_OPTIONS)
+        except (av.FFmpegError, UnicodeError) as error:
+            file.seek(0)
+            raise BadAudio(
+                "The file is not audio in a known format, or its header is damaged: it starts "
+                f"with {file.read(24)!r}. Send WAV, FLAC, MP3, Ogg, Opus, M4A, WebM or AIFF."
+            ) from error
 
     def _audio_stream(self) -> av.AudioStream:
         if not self._container.streams.audio:
@@ -119,6 +124,25 @@ class Recording:
         self.duration_s += frame.samples / frame.sample_rate
         self._check_duration(self.duration_s)
         return mono(_channels(frame), self._channel)
+
+
+class Piped(Recording):
+    """Live audio: it cannot seek, comes in short blocks, and may go on for ever."""
+
+    _block_s = 0.05
+
+    def _open(self, file: IO[bytes]) -> InputContainer:
+        # A recorder cannot know the length that its WAV header states.
+        options = _OPTIONS | {"ignore_length": "1", "analyzeduration": "100000"}  # microseconds
+        try:
+            return av.open(SimpleNamespace(read=file.read), "r", container_options=options)
+        except (av.FFmpegError, UnicodeError) as error:
+            raise BadAudio(
+                "The input is not audio in a known format. For raw samples, give --sample-rate."
+            ) from error
+
+    def _check_duration(self, seconds: float) -> None:
+        pass
 
 
 def _layout(frame: av.AudioFrame) -> tuple[int, av.AudioLayout, str]:

@@ -82,6 +82,7 @@ class Manifest(Closed):
     temperature: float = Field(default=1, ge=1e-3, le=1e3)
     # How far from the training audio a window may be and still count as familiar.
     max_distance: float | None = Field(default=None, gt=0)
+    min_lead: float | None = Field(default=None, ge=0)  # of the top logit over the mean, likewise
     labels: tuple[Label, ...] = Field(min_length=1, max_length=MAX_LABELS)
     evidence: Evidence = Evidence()
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, TypeVar
 
 from rich.console import Console
-from rich.progress import track
+from rich.progress import Progress as Bar
 from rich.table import Table
 from rich.text import Text
 
@@ -48,7 +48,9 @@ class Shown(Progress):
 
     def track(self, items: Iterable[T], title: str, total: int) -> Iterable[T]:
         if _err.is_terminal:
-            yield from track(items, title, total, console=_err, transient=True)
+            # Rich would send what is printed meanwhile to the terminal, even from a pipe.
+            with Bar(console=_err, transient=True, redirect_stdout=_out.is_terminal) as bar:
+                yield from bar.track(items, total, description=title)
             return
         start = told = _err.get_time()
         for done, item in enumerate(items, start=1):

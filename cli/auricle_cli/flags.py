@@ -20,3 +20,15 @@ Precision = Annotated[
 ]
 Url = Annotated[str, Option(envvar="AURICLE_URL", help="The server.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
+
+Task = Annotated[str, Option(help="The task's ID.")]
+UrlOrHere = Annotated[
+    str | None, Option(envvar="AURICLE_URL", help="A server. Default: run in this process.")
+]
+TopK = Annotated[int, Option(min=1, help="Predictions in the JSON.")]
+Version = Annotated[int | None, Option(min=1, help="Default: the live one.")]
+Channel = Annotated[int | None, Option(min=0, help="From 0. Default: a mix.")]
+Threshold = Annotated[
+    list[str] | None, Option(help="0.7 for every label, or dog:0.7 for one. Repeatable.")
+]
+KeepSteady = Annotated[bool, Option("--keep-steady", help="Label the steady floor too.")]

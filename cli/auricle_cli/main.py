@@ -7,8 +7,9 @@ import typer
 
 from auricle.errors import AuricleError
 from auricle_cli import keys, tasks
-from auricle_cli.classify import classify
+from auricle_cli.classify import classify, detect
 from auricle_cli.console import warn
+from auricle_cli.listen import listen
 from auricle_cli.serve import serve
 from auricle_cli.train import evaluate, train
 
@@ -23,6 +24,8 @@ app.command()(serve)
 app.command()(train)
 app.command("eval")(evaluate)
 app.command()(classify)
+app.command()(detect)
+app.command()(listen)
 app.add_typer(tasks.app, name="tasks")
 app.add_typer(keys.app, name="keys")
 

@@ -13,5 +13,5 @@ def http(server):
 
 @pytest.fixture
 def client(server):
-    with Client(server.url, token=TOKEN) as client:
+    with Client(server.url, token=TOKEN, retries=0) as client:
         yield client

@@ -21,7 +21,7 @@ def test_publishing_under_load_fails_no_request_and_mixes_no_versions(checkpoint
     replies, stop, published = [], threading.Event(), 1
 
     def ask(task):
-        with Client(server.url) as client:
+        with Client(server.url, retries=0) as client:
             while not stop.is_set():
                 oldest_allowed = published
                 replies.append((oldest_allowed, client.classify(CLIP, task)))

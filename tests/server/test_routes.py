@@ -193,7 +193,8 @@ def test_tasks_are_listed_by_page_and_prefix(http, client, checkpoint):
 def test_openapi_describes_every_route(http):
     paths = http.get("/openapi.json").json()["paths"]
     assert {path: set(methods) for path, methods in paths.items()} == {
-        "/classify": {"post"},
+        **{path: {"post"} for path in ("/classify", "/classify/many", "/detect", "/embed")},
+        "/hf/{task}": {"post"},
         "/tasks": {"get", "post"},
         "/tasks/{task}": {"get", "delete"},
         "/tasks/{task}/file": {"get"},

@@ -53,5 +53,5 @@ def own_server(checkpoint, tmp_path):
 
 @pytest.fixture
 def admin(own_server):
-    with Client(own_server.url, token=TOKEN, timeout_s=120) as client:
+    with Client(own_server.url, token=TOKEN, timeout_s=120, retries=0) as client:
         yield client

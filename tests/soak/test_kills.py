@@ -28,7 +28,7 @@ def forked_server(store, checkpoint):
             return client.keys() == []
 
     try:
-        with Client(f"127.0.0.1:{settings.port}", token=TOKEN) as client:
+        with Client(f"127.0.0.1:{settings.port}", token=TOKEN, retries=0) as client:
             wait_until(answers)
             yield process, client
     finally:

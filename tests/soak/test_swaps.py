@@ -29,7 +29,7 @@ def test_swaps_under_load_fail_nothing_and_leave_nothing(
     replies, failures, stop, live = [], [], threading.Event(), 0
 
     def ask():
-        with Client(own_server.url) as client:
+        with Client(own_server.url, retries=0) as client:
             while not stop.is_set():
                 oldest_allowed, start = live, time.perf_counter()
                 try:

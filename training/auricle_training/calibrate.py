@@ -40,4 +40,4 @@ def class_directions(features: DiskRows, centre: Floats, scale: Floats, targets:
 def usual_limit(values: Sequence[float]) -> float:
     """The conformal quantile: a new clip like these exceeds it about one time in twenty."""
     rank = min(math.ceil(_USUAL * (len(values) + 1)), len(values))
-    return max(sorted(values)[rank - 1], 1e-6)
+    return sorted(values)[rank - 1]

@@ -14,7 +14,7 @@ import torch
 from auricle import self_check
 from auricle.audio.front_end import Floats
 from auricle.model.adapter import ConvAdapter, initial_adapter
-from auricle.scoring import Head, Scored, combine
+from auricle.scoring import Head, Scored, combine, lead
 from auricle.store.manifest import Evidence, SelfCheck
 from auricle.store.task_file import TaskFile, Tensors
 from auricle_training import anomaly, ridge
@@ -34,7 +34,7 @@ from auricle_training.report import write_report
 _RIDGE_GAIN = 10  # from ridge's scores, near 0 and 1, to logits
 _MIN_TO_SET_LIMITS = 10  # validation clips
 _ALWAYS_FAMILIAR = 0.1  # a cosine distance, well above what rounding can cause
-_ALWAYS_STRONG = 0.8  # a score
+_ALWAYS_STRONG = 0.99  # a score
 
 
 def train(data: DataSet, options: Options, out: Path, progress: Progress) -> TaskFile:
@@ -122,7 +122,8 @@ class _Run:
 
         if file.manifest.output != "anomaly":
             file = self._calibrate(file, features)
-        verdicts = self._judge(file, features, measured)
+        scored = zip(measured, self._score(file, features, measured), strict=True)
+        verdicts = [judge(file.manifest, plan.clips[i], clip) for i, clip in scored]
         signal = plan.manifest.front_end.spectrogram(self_check.signal(plan.manifest.front_end))
         check = Head(file).score(self._network.features(signal[None], self._adapter)[0])
         trained = (plan.clips[index].labels or (NORMAL,) for index in sides.train)
@@ -204,29 +205,29 @@ class _Run:
         logits = np.array([head.logits(features(window)) for window in lessons.windows])
         temperature = fit_temperature(logits, lessons.targets, exclusive=lessons.exclusive)
         file = _with(file, temperature=temperature)
-        verdicts = self._judge(file, features, self.plan.sides.validation)
-        events = [v for v in verdicts if v.status not in ("background", "silence")]
+        clips = filter(None, self._score(file, features, self.plan.sides.validation))
+        labels = file.manifest.labels
+        events = [clip for clip in clips if not labels[clip.scores.argmax()].background]
         if len(events) < _MIN_TO_SET_LIMITS:
             return file
-        limit = max(usual_limit([v.distance for v in events]), _ALWAYS_FAMILIAR)
-        labels = file.manifest.labels
-        if lessons.exclusive:  # among several labels, a threshold says which are present
-            weak = round(min(1 - usual_limit([1 - v.score for v in events]), _ALWAYS_STRONG), 4)
-            labels = tuple(
-                x.model_copy(update={"threshold": max(x.threshold, weak)}) for x in labels
-            )
-        return _with(file, max_distance=limit, labels=labels)
+        limit = max(usual_limit([clip.distance for clip in events]), _ALWAYS_FAMILIAR)
+        if not lessons.exclusive:
+            return _with(file, max_distance=limit)
+        rest = np.full(len(labels) - 1, (1 - _ALWAYS_STRONG) / (len(labels) - 1))
+        least = -usual_limit([-lead(clip.scores) for clip in events])
+        strong = lead(np.r_[_ALWAYS_STRONG, rest])
+        return _with(file, max_distance=limit, min_lead=min(least, strong))
 
-    def _judge(
+    def _score(
         self, file: TaskFile, features: Callable[[int], Floats], clips: Indices
-    ) -> list[Verdict]:
-        examples, head, manifest = self.plan.examples, Head(file), file.manifest
+    ) -> list[Scored | None]:
+        examples, head = self.plan.examples, Head(file)
         heard: defaultdict[int, list[Scored]] = defaultdict(list)
         for window in examples.of(clips):
             heard[examples.clip[window]].append(
                 head.score(features(window), examples.loudness[window])
             )
-        return [judge(manifest, self.plan.clips[i], combine(manifest, heard[i])) for i in clips]
+        return [combine(file.manifest, heard[i]) for i in clips]
 
 
 def _with(file: TaskFile, **changes: Any) -> TaskFile:

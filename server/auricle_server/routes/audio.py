@@ -50,20 +50,23 @@ def audio_routes(intake: Intake, metrics: Metrics) -> APIRouter:
         request: Request,
         task: Annotated[list[str], Query(description="Repeatable")],
         top_k: TopK = defaults.TOP_K,
+        version: Version = None,
         channel: Channel = None,
     ) -> Response:
         """Classify each `file` with each `task`. A bad file gets an error, and stops no other."""
 
         def work(local: Local, body: Upload, ticket: Ticket) -> Outcomes:
             found = local.classify_many(
-                body.files, task, top_k=top_k, channel=channel, ticket=ticket
+                body.files, task, top_k=top_k, version=version, channel=channel, ticket=ticket
             )
             for reply in filter(None, (outcome.result for outcome in found)):
                 metrics.classified(reply)
             return Outcomes(results=found)
 
         tasks = check_task_ids(task)
-        return await intake.answer(request, tasks, work, max_files=defaults.MAX_FILES)
+        return await intake.answer(
+            request, tasks, work, version=version, max_files=defaults.MAX_FILES
+        )
 
     @router.post(
         "/detect",
