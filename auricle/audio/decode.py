@@ -7,6 +7,7 @@ from types import SimpleNamespace
 from typing import IO, Self
 
 import av
+from av.container import InputContainer
 
 from auricle.audio.convert import Block, check_layout, mono, resampled, to_floats
 from auricle.audio.front_end import Floats

@@ -38,27 +38,28 @@ def listen(
     device: flags.Device = "auto",
     precision: flags.Precision = "auto",
 ) -> None:
-    """Print the events in what is piped in (16-bit WAV or raw samples), or else the microphone."""
+    """Print the events in the audio that is piped in, or else in the microphone's."""
     from auricle_cli.live import from_microphone, from_pipe
 
     check_task_id(task)
     thresholds = parse_thresholds(threshold)
     target = open_target(url, store, backbone, device, precision)
     if microphone or sys.stdin.isatty():
-        live = from_microphone(microphone, sample_rate, channels)
+        live = from_microphone(microphone, sample_rate, channels, channel)
     else:
         # Unbuffered, as a thread that holds the buffer's lock would abort Python's exit.
-        live = from_pipe(os.fdopen(0, "rb", 0, closefd=False), sample_rate, channels)
+        live = from_pipe(os.fdopen(0, "rb", 0, closefd=False), sample_rate, channels, channel)
     for message in target.stream(
         _until_interrupted(live.chunks),
         task,
         sample_rate=live.sample_rate,
         channels=live.channels,
+        encoding=live.encoding,
         top_k=top_k,
         threshold=thresholds,
         keep_steady=keep_steady,
         version=version,
-        channel=channel,
+        channel=live.channel,
     ):
         if as_json:
             say_json(message.model_dump())
@@ -70,7 +71,7 @@ def listen(
 
 
 def _until_interrupted(chunks: Iterator[bytes]) -> Iterator[bytes]:
-    """The first Ctrl-C ends the audio, so that an event in progress is printed. The second exits."""
+    """The first Ctrl-C ends the audio, so that an event in progress is printed. The next exits."""
     interrupted = False
 
     def stop(*_: object) -> None:

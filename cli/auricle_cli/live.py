@@ -1,14 +1,13 @@
-"""Live sources of 16-bit samples."""
+"""Live sources of samples."""
 
-import io
-import wave
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain
 from typing import IO
 
-from auricle.errors import BadAudio, BadRequest, BadSetting
+from auricle.audio.decode import Piped
+from auricle.errors import BadSetting
+from auricle.replies import Encoding
 from auricle_cli.console import warn
 
 _BLOCK_S = 0.05
@@ -20,37 +19,24 @@ class Live:
     chunks: Iterator[bytes]
     sample_rate: int
     channels: int
+    channel: int | None
+    encoding: Encoding = "s16le"
 
 
-def from_pipe(pipe: IO[bytes], sample_rate: int | None, channels: int) -> Live:
-    """A recorder cannot know the length that its WAV header states, so that is not read."""
-    chunks, start = iter(partial(pipe.read, 2**16), b""), b""
-    for chunk in chunks:
-        if len(start := start + chunk) >= 4096:
-            break
-    if not start.startswith(b"RIFF"):
-        if sample_rate is None:
-            raise BadRequest("The input is not a WAV. If it is raw samples, give --sample-rate.")
-        return Live(chain([start], chunks), sample_rate, channels)
-    # The wave module would stop at the stated length, and before Python 3.12 it does not know
-    # the extensible header, which differs from the plain one only in its tag and a longer end.
-    head = io.BytesIO(b"RIFF\xff\xff\xff\xff" + start[8:20] + _plain_tag(start[20:22]) + start[22:])
-    try:
-        with wave.open(head) as header:
-            if header.getsampwidth() != 2:
-                raise wave.Error(f"it has {8 * header.getsampwidth()} bits")
-            return Live(chain([head.read()], chunks), header.getframerate(), header.getnchannels())
-    except (wave.Error, EOFError) as error:
-        raise BadAudio(
-            f"The input must be 16-bit PCM ({error}). Use `arecord -f S16_LE` or `sox -b 16`."
-        ) from error
+def from_pipe(pipe: IO[bytes], sample_rate: int | None, channels: int, channel: int | None) -> Live:
+    """With a sample rate, the pipe holds raw samples. Without, it holds an audio file."""
+    if sample_rate:
+        return Live(iter(partial(pipe.read, 2**16), b""), sample_rate, channels, channel)
+    recording = Piped(pipe, channel)
+    blocks = recording.blocks(recording.sample_rate)
+    return Live(
+        (x.astype("<f4").tobytes() for x in blocks), recording.sample_rate, 1, None, "f32le"
+    )
 
 
-def _plain_tag(tag: bytes) -> bytes:
-    return b"\x01\x00" if tag == b"\xfe\xff" else tag
-
-
-def from_microphone(name: str | None, sample_rate: int | None, channels: int) -> Live:
+def from_microphone(
+    name: str | None, sample_rate: int | None, channels: int, channel: int | None
+) -> Live:
     try:
         import sounddevice
     except (ImportError, OSError) as error:
@@ -73,9 +59,7 @@ def from_microphone(name: str | None, sample_rate: int | None, channels: int) ->
             while True:
                 data, overflowed = stream.read(round(_BLOCK_S * stream.samplerate))
                 if overflowed:
-                    warn(
-                        "Some of the microphone's audio was lost, as it came faster than it was read."
-                    )
+                    warn("Some audio was lost: it came faster than it could be classified.")
                 yield bytes(data)
 
-    return Live(chunks(), round(stream.samplerate), channels)
+    return Live(chunks(), round(stream.samplerate), channels, channel)
