@@ -13,7 +13,7 @@ from auricle.store.task_file import TaskFile
 
 Scores = NDArray[np.float64]
 
-_FAINT = 1e-4  # 40 dB under the loudest window
+FAINT = 1e-4  # 40 dB under the loudest window
 
 
 @dataclass(frozen=True)
@@ -102,7 +102,7 @@ def combine(manifest: Manifest, windows: Sequence[Scored]) -> Scored | None:
     scores = np.stack([window.scores for window in voters])
     if manifest.output == "sigmoid":
         # Normalising makes faint noise as loud as a sound, so it gets no say.
-        heard = shares >= (_FAINT if manifest.front_end.level == "normalised" else 0)
+        heard = shares >= (FAINT if manifest.front_end.level == "normalised" else 0)
         return Scored(scores[heard].max(0), loudest.distance, loudest.loudness)
     # Squared, so that one loud window outweighs hours that are 20 dB quieter.
     mean = np.average(scores, axis=0, weights=shares**2)

@@ -5,8 +5,9 @@ import wave
 
 import numpy as np
 
-from auricle.audio.presets import fast_front_end
+from auricle.audio.presets import fast_front_end, sls_front_end
 from auricle.model.profile import PROFILES, adapter_shapes
+from auricle.model.sls_layout import FEATURES, sls_shapes
 from auricle.store.manifest import BackboneId, Label, Manifest
 from auricle.store.task_file import TaskFile
 
@@ -37,7 +38,7 @@ def random_task(checkpoint, task="random", seed=0, labels=("a", "b", "c"), **fie
         **{
             "task": task,
             "kind": "adapter",
-            "backbone": BackboneId(name=checkpoint.name, digest=checkpoint.digest),
+            "backbone": checkpoint and BackboneId(name=checkpoint.name, digest=checkpoint.digest),
             "front_end": fast_front_end(16_000, 1),
             "profile": PROFILES["fast"],
             "labels": tuple(Label(name=name) for name in labels),
@@ -45,7 +46,8 @@ def random_task(checkpoint, task="random", seed=0, labels=("a", "b", "c"), **fie
         | fields
     )
     random = np.random.default_rng(seed)
-    features = manifest.profile.features(manifest.graph.grid, checkpoint.width)
+    profile = manifest.profile
+    features = profile.features(manifest.graph.grid, checkpoint.width) if profile else FEATURES
     tensors = {
         "head.centre": np.zeros(features),
         "head.scale": np.ones(features),
@@ -62,7 +64,17 @@ def random_task(checkpoint, task="random", seed=0, labels=("a", "b", "c"), **fie
             tensors[f"adapter.{name}"] = random.normal(
                 0, 0.05, (2 * manifest.profile.depth, *shape)
             )
+    if manifest.kind == "standalone":
+        for name, shape in sls_shapes().items():
+            scale = name.endswith("_var") or (name.endswith("weight") and len(shape) == 1)
+            spread = 0.1 if len(shape) == 1 else 0.5 * np.prod(shape[1:]) ** -0.5
+            tensors[f"sls.{name}"] = scale + spread * random.standard_normal(shape, np.float32)
     return TaskFile(manifest, {name: t.astype(np.float16) for name, t in tensors.items()})
+
+
+def random_standalone(task="standalone", seed=0, **fields):
+    usual = {"front_end": sls_front_end(16_000, 1), "backbone": None, "profile": None}
+    return random_task(None, task, seed, kind="standalone", network="sls", **usual | fields)
 
 
 def scores(reply):

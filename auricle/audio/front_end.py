@@ -14,6 +14,7 @@ from auricle.schema import Closed
 Floats = NDArray[np.float32]
 
 MAX_SAMPLE_RATE = 384_000
+PRE_EMPHASIS = 0.97  # Kaldi's
 
 
 class FrontEnd(Closed):
@@ -80,7 +81,7 @@ class FrontEnd(Closed):
         """Kaldi's fbank, as Hugging Face's AST uses it. Frames past the audio have a power of 1."""
         frames = self._frames(np.pad(samples, (0, max(self.frame_length - len(samples), 0))))
         frames = frames - frames.mean(1, keepdims=True)
-        frames = frames - np.float32(0.97) * np.hstack([frames[:, :1], frames[:, :-1]])
+        frames = frames - np.float32(PRE_EMPHASIS) * np.hstack([frames[:, :1], frames[:, :-1]])
         power = np.ones((self.mels, self.frames), np.float32)
         power[:, : len(frames)] = self._filter(frames)
         return np.maximum(power - self._floor, 0)  # Kaldi clamps at the floor that `compress` adds
@@ -89,14 +90,14 @@ class FrontEnd(Closed):
         return sliding_window_view(samples, self.frame_length)[:: self.hop][: self.frames]
 
     def _filter(self, frames: Floats) -> Floats:
-        taper, filters = _constants(self)
+        taper, filters = taper_and_filters(self)
         spectrum = fft.rfft(frames * taper, self.fft)
         return filters @ np.square(np.abs(spectrum)).T
 
 
 @lru_cache(maxsize=64)
-def _constants(front_end: FrontEnd) -> tuple[Floats, sparse.csr_array]:
-    """The taper, and the triangular mel filters."""
+def taper_and_filters(front_end: FrontEnd) -> tuple[Floats, sparse.csr_array]:
+    """The filters are triangles, [mels, FFT bins]."""
     shape = np.hamming if front_end.taper == "hamming" else np.hanning
     corner = front_end.mel_corner_hz
     low, high = np.log1p(np.array(front_end.band_hz) / corner)

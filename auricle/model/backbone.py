@@ -58,7 +58,7 @@ class Backbone(nn.Module):
             ]
         patches = F.conv2d(spectrograms[:, None], self.kernel, self.bias, stride)
         patches = patches + F.interpolate(positions, grid.shape, mode="bilinear")
-        class_tokens = self.class_tokens.expand(len(patches), -1, -1)
+        class_tokens = self.class_tokens.expand(patches.shape[0], -1, -1)
         return torch.cat([class_tokens, patches.flatten(2).transpose(1, 2)], 1)
 
     def forward(self, spectrograms: Tensor, profile: Profile, adapter: Adapter) -> Tensor:

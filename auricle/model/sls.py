@@ -14,9 +14,8 @@ from auricle.model.sls_layout import CHANNELS, DEPTHS, FEATURES, HEADS, MLP_RATI
 
 
 class Block(nn.Module):
-    def __init__(self, width: int, heads: int, drop_path: float) -> None:
+    def __init__(self, width: int, drop_path: float) -> None:
         super().__init__()
-        self.heads = heads
         # The paper names no position encoding. A depthwise convolution suits any size of input.
         self.position = nn.Conv2d(width, width, 3, padding=1, groups=width)
         self.norm1 = nn.LayerNorm(width)
@@ -30,7 +29,7 @@ class Block(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         grid = Grid(x.shape[2], x.shape[3], class_tokens=0)
         z = (x + self.position(x)).permute(0, 2, 3, 1).flatten(1, 2)  # [B, C, M, T] -> [B, N, C]
-        q, k, v = self.qkv(self.norm1(z)).unflatten(-1, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
+        q, k, v = self.qkv(self.norm1(z)).unflatten(-1, (3, HEADS, -1)).permute(2, 0, 3, 1, 4)
         z = z + self.drop_path(self.proj(sls_attention(q, k, v, grid).transpose(1, 2).flatten(2)))
         z = z + self.drop_path(self.fc2(F.gelu(self.fc1(self.norm2(z)))))
         return z.unflatten(1, grid.shape).permute(0, 3, 1, 2)
@@ -60,9 +59,9 @@ class SlsNet(nn.Module):
         )
         self.stages = nn.Sequential()
         drops = (drop_path_rate * i / (sum(DEPTHS) - 1) for i in range(sum(DEPTHS)))
-        for i, (width, depth, heads) in enumerate(zip(CHANNELS, DEPTHS, HEADS, strict=True)):
+        for i, (width, depth) in enumerate(zip(CHANNELS, DEPTHS, strict=True)):
             embed = _reduction(CHANNELS[i - 1], width) if i else nn.Identity()
-            blocks = nn.Sequential(*(Block(width, heads, next(drops)) for _ in range(depth)))
+            blocks = nn.Sequential(*(Block(width, next(drops)) for _ in range(depth)))
             self.stages.append(nn.Sequential(OrderedDict(embed=embed, blocks=blocks)))
         self.norm = nn.LayerNorm(FEATURES)
         self.head = ClassifierHead(FEATURES, num_classes, global_pool, drop_rate)

@@ -2,7 +2,9 @@
 
 CHANNELS = (32, 64, 96, 192)
 DEPTHS = (2, 2, 10, 6)
-HEADS = (2, 2, 2, 4)  # not in the paper; even, so that they split in half
+# The paper does not say. This is one of each kind, and fewer than any stage has tokens: OpenVINO
+# 2026.5 fuses attention wrongly when there are as many tokens as heads.
+HEADS = 2
 MLP_RATIO = 4
 FEATURES = CHANNELS[-1]
 

@@ -14,6 +14,7 @@ FORMAT = 1
 MAX_LABELS = 5000
 MAX_LABEL_LENGTH = 200
 MAX_TOKENS = 1300  # ten seconds in the paper's profile are 1,201
+MIN_STANDALONE_SIDE = 33  # mels or frames; the last stage then has 2 x 2 tokens
 MAX_STANDALONE_CELLS = 2**16  # mels x frames
 
 Digest = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
@@ -111,6 +112,8 @@ class Manifest(Closed):
         if self.kind == "standalone":
             if self.backbone or self.profile or not self.network:
                 raise ValueError("a standalone task names a network, and no backbone or profile")
+            if min(graph.mels, graph.frames) < MIN_STANDALONE_SIDE:
+                raise ValueError(f"mels and frames must be {MIN_STANDALONE_SIDE} or more")
             if graph.mels * graph.frames > MAX_STANDALONE_CELLS:
                 raise ValueError(f"mels x frames may be at most {MAX_STANDALONE_CELLS}")
         elif self.network or not (self.backbone and isinstance(graph, Graph)):

@@ -9,6 +9,7 @@ from auricle.errors import AuricleError
 from auricle_cli import keys, tasks
 from auricle_cli.classify import classify, detect
 from auricle_cli.console import warn
+from auricle_cli.export import export
 from auricle_cli.listen import listen
 from auricle_cli.serve import serve
 from auricle_cli.study import study
@@ -24,6 +25,7 @@ app = typer.Typer(
 app.command()(serve)
 app.command()(train)
 app.command("eval")(evaluate)
+app.command()(export)
 app.command()(study)
 app.command()(classify)
 app.command()(detect)

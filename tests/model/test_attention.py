@@ -4,6 +4,7 @@ import torch.nn.functional as F
 
 from auricle.model.attention import factorized_attention, fta_mask
 from auricle.model.profile import PROFILES, Grid
+from auricle_training.studies.pairs import pairs
 
 CPU = torch.device("cpu")
 
@@ -40,3 +41,4 @@ def test_pair_counts_are_those_of_table_1(frames, columns, global_pairs, fta_pai
 
     assert grid == Grid(12, columns)
     assert (mask.numel(), mask.sum()) == (global_pairs, fta_pairs)
+    assert (pairs("global", grid), pairs("fta", grid)) == (global_pairs, fta_pairs)
