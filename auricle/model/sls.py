@@ -10,14 +10,19 @@ from torch import Tensor, nn
 
 from auricle.model.profile import Grid
 from auricle.model.sls_attention import sls_attention
-from auricle.model.sls_layout import CHANNELS, DEPTHS, FEATURES, HEADS, MLP_RATIO
+from auricle.model.sls_layout import CHANNELS, DEPTHS, FEATURES, HEADS, MLP_RATIO, STAGES
+
+
+def _conv(inputs: int, outputs: int, size: int = 3, stride: int = 2, groups: int = 1) -> nn.Module:
+    conv = nn.Conv2d(inputs, outputs, size, stride, size // 2, groups=groups, bias=False)
+    return nn.Sequential(OrderedDict(conv=conv, norm=nn.BatchNorm2d(outputs)))
 
 
 class Block(nn.Module):
-    def __init__(self, width: int, drop_path: float) -> None:
+    def __init__(self, width: int, kernel: int, drop_path: float) -> None:
         super().__init__()
         # The paper names no position encoding. A depthwise convolution suits any size of input.
-        self.position = nn.Conv2d(width, width, 3, padding=1, groups=width)
+        self.position = _conv(width, width, kernel, stride=1, groups=width)
         self.norm1 = nn.LayerNorm(width)
         self.qkv = nn.Linear(width, 3 * width)
         self.proj = nn.Linear(width, width)
@@ -25,19 +30,19 @@ class Block(nn.Module):
         self.fc1 = nn.Linear(width, MLP_RATIO * width)
         self.fc2 = nn.Linear(MLP_RATIO * width, width)
         self.drop_path = DropPath(drop_path)
+        for first, last in (self.qkv, self.proj), (self.fc1, self.fc2):  # both start as nothing
+            nn.init.normal_(first.weight, std=width**-0.5)
+            for tensor in first.bias, last.weight, last.bias:
+                nn.init.zeros_(tensor)
 
     def forward(self, x: Tensor) -> Tensor:
         grid = Grid(x.shape[2], x.shape[3], class_tokens=0)
-        z = (x + self.position(x)).permute(0, 2, 3, 1).flatten(1, 2)  # [B, C, M, T] -> [B, N, C]
+        x = x + F.gelu(self.position(x))
+        z = x.permute(0, 2, 3, 1).flatten(1, 2)  # [B, C, M, T] -> [B, N, C]
         q, k, v = self.qkv(self.norm1(z)).unflatten(-1, (3, HEADS, -1)).permute(2, 0, 3, 1, 4)
         z = z + self.drop_path(self.proj(sls_attention(q, k, v, grid).transpose(1, 2).flatten(2)))
         z = z + self.drop_path(self.fc2(F.gelu(self.fc1(self.norm2(z)))))
         return z.unflatten(1, grid.shape).permute(0, 3, 1, 2)
-
-
-def _reduction(inputs: int, outputs: int) -> nn.Module:
-    conv = nn.Conv2d(inputs, outputs, 3, stride=2, padding=1, bias=False)
-    return nn.Sequential(OrderedDict(conv=conv, norm=nn.BatchNorm2d(outputs)))
 
 
 class SlsNet(nn.Module):
@@ -54,21 +59,15 @@ class SlsNet(nn.Module):
         super().__init__()
         self.num_classes, self.num_features, self.head_hidden_size = num_classes, FEATURES, FEATURES
         first = CHANNELS[0]
-        self.stem = nn.Sequential(
-            _reduction(in_chans, first // 2), nn.GELU(), _reduction(first // 2, first)
-        )
+        self.stem = nn.Sequential(_conv(in_chans, first), nn.GELU(), _conv(first, first), nn.GELU())
         self.stages = nn.Sequential()
         drops = (drop_path_rate * i / (sum(DEPTHS) - 1) for i in range(sum(DEPTHS)))
-        for i, (width, depth) in enumerate(zip(CHANNELS, DEPTHS, strict=True)):
-            embed = _reduction(CHANNELS[i - 1], width) if i else nn.Identity()
-            blocks = nn.Sequential(*(Block(width, next(drops)) for _ in range(depth)))
+        for i, (width, depth, kernel) in enumerate(STAGES):
+            embed = _conv(CHANNELS[i - 1], width) if i else nn.Identity()
+            blocks = nn.Sequential(*(Block(width, kernel, next(drops)) for _ in range(depth)))
             self.stages.append(nn.Sequential(OrderedDict(embed=embed, blocks=blocks)))
         self.norm = nn.LayerNorm(FEATURES)
         self.head = ClassifierHead(FEATURES, num_classes, global_pool, drop_rate)
-        for layer in self.modules():
-            if isinstance(layer, nn.Linear):
-                nn.init.normal_(layer.weight, std=0.02)
-                nn.init.zeros_(layer.bias)
 
     def get_classifier(self) -> nn.Module:
         return self.head.fc

@@ -6,6 +6,7 @@ DEPTHS = (2, 2, 10, 6)
 # 2026.5 fuses attention wrongly when there are as many tokens as heads.
 HEADS = 2
 MLP_RATIO = 4
+STAGES = tuple(zip(CHANNELS, DEPTHS, (5, 5, 5, 3), strict=True))  # and the position kernel
 FEATURES = CHANNELS[-1]
 
 Shapes = dict[str, tuple[int, ...]]
@@ -14,12 +15,11 @@ Shapes = dict[str, tuple[int, ...]]
 def sls_shapes() -> Shapes:
     """The tensors of a network with one input channel and no classifier, by PyTorch's names."""
     first = CHANNELS[0]
-    shapes = _reduction("stem.0", 1, first // 2) | _reduction("stem.2", first // 2, first)
-    for stage, (width, depth) in enumerate(zip(CHANNELS, DEPTHS, strict=True)):
+    shapes = _conv("stem.0", 1, first) | _conv("stem.2", first, first)
+    for stage, (width, depth, kernel) in enumerate(STAGES):
         if stage:
-            shapes |= _reduction(f"stages.{stage}.embed", CHANNELS[stage - 1], width)
+            shapes |= _conv(f"stages.{stage}.embed", CHANNELS[stage - 1], width)
         layers = {
-            "position": (width, 1, 3, 3),
             "norm1": (width,),
             "qkv": (3 * width, width),
             "proj": (width, width),
@@ -27,9 +27,10 @@ def sls_shapes() -> Shapes:
             "fc1": (MLP_RATIO * width, width),
             "fc2": (width, MLP_RATIO * width),
         }
-        for block in range(depth):
+        for block in (f"stages.{stage}.blocks.{i}" for i in range(depth)):
+            shapes |= _conv(f"{block}.position", 1, width, kernel)
             for name, shape in layers.items():
-                shapes |= _layer(f"stages.{stage}.blocks.{block}.{name}", shape)
+                shapes |= _layer(f"{block}.{name}", shape)
     return shapes | _layer("norm", (FEATURES,))
 
 
@@ -37,7 +38,7 @@ def _layer(name: str, shape: tuple[int, ...]) -> Shapes:
     return {f"{name}.weight": shape, f"{name}.bias": shape[:1]}
 
 
-def _reduction(name: str, inputs: int, outputs: int) -> Shapes:
+def _conv(name: str, inputs: int, outputs: int, size: int = 3) -> Shapes:
     parts = "weight", "bias", "running_mean", "running_var"
     norm: Shapes = {f"{name}.norm.{part}": (outputs,) for part in parts}
-    return {f"{name}.conv.weight": (outputs, inputs, 3, 3), **norm}
+    return {f"{name}.conv.weight": (outputs, inputs, size, size), **norm}

@@ -90,11 +90,6 @@ class Loop:
         random = np.random.default_rng([self._seed, self._step, 1])
         power, targets = train.power[train.windows[batch]], train.targets[batch]
         spectrograms = augment(power, self._front_end, recipe.augmentations, random)
-        if recipe.mixup:
-            share = np.float32(random.beta(recipe.mixup, recipe.mixup))
-            spectrograms, targets = (
-                share * x + (1 - share) * np.roll(x, 1, 0) for x in (spectrograms, targets)
-            )
         torch.manual_seed(random.integers(2**63))  # for stochastic depth
         # Batch statistics need the whole batch. Without them it can go in parts, in less memory.
         rows = len(batch) if recipe.tuned else body.rows

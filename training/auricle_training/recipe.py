@@ -12,7 +12,7 @@ from auricle_training.ridge import leave_one_out
 
 _BUDGET = 24_000  # windows that a run goes through, within the limits on epochs
 _EPOCHS = (3, 30)
-_SLS_BUDGET, _SLS_EPOCHS = 100_000, (5, 80)
+_SLS_BUDGET, _SLS_EPOCHS = 150_000, (5, 100)
 _PROBE_WINDOWS = 200
 _HARM = 0.15  # of accuracy
 
@@ -27,7 +27,6 @@ class Recipe:
     decay: float = 0
     smoothing: float = 0
     augmentations: tuple[Augmentation, ...] = ()
-    mixup: float = 0  # the alpha of its beta distribution
     muon: bool = False  # in place of AdamW, for matrices
 
 
@@ -63,8 +62,8 @@ def sls_recipe(lessons: Lessons, front_end: FrontEnd, epochs: int | None) -> Rec
     return Recipe(
         epochs=epochs or int(np.clip(round(_SLS_BUDGET / len(lessons.windows)), *_SLS_EPOCHS)),
         batch=64,
-        rate=3e-3,
-        head_rate=3e-3,
+        rate=4e-3,
+        head_rate=8e-3,
         tuned=True,
         decay=0.05,
         smoothing=0.1,
