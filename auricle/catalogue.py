@@ -39,7 +39,13 @@ class Catalogue:
     def detail(self, history: History) -> TaskDetail:
         summary, manifest = self._describe(history.task, history.find())
         versions = [
-            Version(version=v.version, digest=v.digest, published_at=v.at, published_by=v.by)
+            Version(
+                version=v.version,
+                digest=v.digest,
+                published_at=v.at,
+                published_by=v.by,
+                accuracy=v.accuracy,
+            )
             for v in history.versions.values()
         ]
         rollout = None

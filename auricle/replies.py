@@ -168,6 +168,7 @@ class Version(BaseModel):
     digest: str
     published_at: datetime
     published_by: str
+    accuracy: float | None
 
 
 class TaskSummary(BaseModel):

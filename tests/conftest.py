@@ -1,12 +1,19 @@
 import os
 
+import numpy as np
 import pytest
 import timm
 import torch
 from timm.models._hub import save_for_hf
 
+from auricle import Client, Local
 from auricle.checkpoint import Checkpoint
-from tests.servers import Server
+from auricle_training.data.layouts import read_data
+from auricle_training.options import Options
+from auricle_training.progress import Progress
+from auricle_training.train import train
+from tests.makers import BEEPS, RUMBLE_HZ, scene, wav
+from tests.servers import TOKEN, Server
 
 
 def pytest_addoption(parser):
@@ -47,3 +54,30 @@ def server(checkpoint, tmp_path_factory):
     """One real server for the whole run. Each test uses task IDs of its own."""
     with Server(tmp_path_factory.mktemp("store"), "--backbone", checkpoint.folder) as running:
         yield running
+
+
+@pytest.fixture(scope="session")
+def beeps(checkpoint, tmp_path_factory):
+    """A trained task file: a low beep, a high one, and a rumble that is background."""
+    folder, random = tmp_path_factory.mktemp("beeps"), np.random.default_rng(0)
+    rows = ["file,label"]
+    for seed, (label, hz) in enumerate([*BEEPS.items(), ("background", RUMBLE_HZ)] * 30):
+        start = random.uniform(0, 0.7)
+        clip = scene(1, (hz, start, random.uniform(start + 0.1, 1)), seed=seed)
+        (folder / f"{seed}.wav").write_bytes(wav(clip))
+        rows.append(f"{seed}.wav,{label}")
+    (folder / "clips.csv").write_text("\n".join(rows))
+    options = Options("beeps", method="linear", backbone=str(checkpoint.folder))
+    train(read_data(folder / "clips.csv"), options, out := folder / "task", Progress())
+    return out.read_bytes()
+
+
+@pytest.fixture(scope="session", params=["client", "local"])
+def listener(request, server, checkpoint, beeps, tmp_path_factory):
+    """A `Client`, and then a `Local`, that has the task `beeps`."""
+    if request.param == "client":
+        target = Client(server.url, token=TOKEN, retries=0)
+    else:
+        target = Local(tmp_path_factory.mktemp("store"), backbone=str(checkpoint.folder))
+    target.publish(beeps)
+    return target

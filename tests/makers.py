@@ -10,6 +10,10 @@ from auricle.model.profile import PROFILES, adapter_shapes
 from auricle.store.manifest import BackboneId, Label, Manifest
 from auricle.store.task_file import TaskFile
 
+# The labels are what a page or a spreadsheet would run.
+LOW, HIGH = "<b>x</b>", "=1+1"
+BEEPS, RUMBLE_HZ = {LOW: 700, HIGH: 4000}, 120
+
 
 def tone(hz, seconds=1.0, rate=16_000, level=0.5, hiss=0.02, seed=0):
     t = np.arange(round(seconds * rate)) / rate
@@ -20,6 +24,15 @@ def tone(hz, seconds=1.0, rate=16_000, level=0.5, hiss=0.02, seed=0):
 def noise(seconds=1.0, rate=16_000, level=0.1, seed=0):
     samples = np.random.default_rng(seed).standard_normal(round(seconds * rate))
     return (level * samples).astype(np.float32)
+
+
+def scene(seconds, *beeps, rate=16_000, seed=0):
+    """Faint noise, with a tone for each (hertz, start, end)."""
+    samples = noise(seconds, rate, 0.002, seed)
+    for hz, start, end in beeps:
+        beep = tone(hz, end - start, rate, hiss=0)
+        samples[round(start * rate) :][: len(beep)] += beep[: len(samples) - round(start * rate)]
+    return samples
 
 
 def wav(samples, rate=16_000):

@@ -2,12 +2,16 @@ import io
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from email.utils import formatdate
+from time import time
+from types import SimpleNamespace
 
 import httpx
 import pytest
 
-from auricle import Client, Local
-from auricle.errors import BadAudio, BadRequest, BadTaskFile, NotFound, Unavailable
+from auricle import Client, Local, transport
+from auricle.errors import BadAudio, BadRequest, BadTaskFile, Busy, NotFound, Unavailable
 from auricle.token import saved_or_new_token
 from tests.makers import random_task, tone, wav
 from tests.servers import TOKEN, free_port
@@ -99,10 +103,61 @@ def test_another_kind_of_server_is_named_as_the_cause(sent):
 
 def test_no_server_is_named_as_the_cause():
     with pytest.raises(Unavailable, match="auricle serve"):
-        Client(f"127.0.0.1:{free_port()}").task("task")
+        Client(f"127.0.0.1:{free_port()}", retries=1).task("task")
 
 
 def test_the_client_imports_no_engine():
     code = "import sys; from auricle import Client; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"torch", "numpy", "openvino"} & set(modules)
+
+
+@pytest.fixture
+def replies(monkeypatch):
+    """Answers or errors for the client's next requests, with the bodies and waits that it made."""
+    script = SimpleNamespace(queue=[], bodies=[], waits=[])
+
+    def handle(_, request):
+        script.bodies.append(request.read())
+        if isinstance(reply := script.queue.pop(0), Exception):
+            raise reply
+        return reply
+
+    monkeypatch.setattr(httpx.HTTPTransport, "handle_request", handle)
+    monkeypatch.setattr(transport, "time", SimpleNamespace(sleep=script.waits.append, time=time))
+    return script
+
+
+def refused(status, code, **headers):
+    error = {"error": {"code": code, "message": "No."}}
+    return httpx.Response(status, json=error, headers={"Retry-After": headers.get("after", "")})
+
+
+def test_a_retry_waits_as_long_as_it_is_told_and_sends_the_whole_file_again(replies):
+    replies.queue += [
+        refused(429, "busy", after="7"),
+        refused(503, "unavailable", after=formatdate(time() + 60, usegmt=True)),
+        httpx.ReadError("reset"),
+        refused(429, "busy", after="1"),
+    ]
+    with pytest.raises(Busy):
+        Client(retries=3).classify(b"audio", "task")
+    assert replies.bodies == [b"audio"] * 4
+    assert [round(wait, -1) for wait in replies.waits] == [10, 60, 0] and replies.waits[0] > 7
+
+
+@pytest.mark.parametrize(
+    ("first", "requests"),
+    [
+        (httpx.ConnectError("refused"), 2),
+        (refused(429, "busy"), 2),
+        (refused(429, "busy", after="9999"), 1),
+        (httpx.ReadError("reset"), 1),
+        (httpx.Response(502), 1),
+    ],
+)
+def test_a_write_is_sent_again_only_if_it_cannot_have_been_done(replies, first, requests):
+    replies.queue += [first, httpx.Response(204)]
+    with suppress(Unavailable, Busy):
+        Client().delete("task")
+    assert len(replies.bodies) == requests

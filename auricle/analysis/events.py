@@ -14,6 +14,8 @@ from auricle.store.manifest import Manifest
 from auricle.thresholds import OTHERS, Thresholds, by_label
 
 _GAP = SLICES  # hits that are closer make one event
+_PAUSE = STEP  # a longer one parts two sounds
+_POW = 2
 _EDGE = 0.01  # an event starts and ends where it is 20 dB under its peak
 
 
@@ -49,13 +51,23 @@ def _loud(slices: Sequence[tuple[int, float]]) -> list[int]:
     return [index for index, power in slices if power >= edge]
 
 
+def _say(sizes: Floats, start: int) -> float:
+    """A window's say on its hop at `start`: the more of that sound, and the less of any other."""
+    heard = np.flatnonzero(sizes)
+    sounds = np.cumsum(np.diff(heard, prepend=0) > _PAUSE)
+    if not len(here := sounds[(heard >= start) & (heard < start + STEP)]):
+        return 0
+    own = float(sizes[heard[(sounds >= here[0]) & (sounds <= here[-1])]].sum())
+    return own**2 * (own / float(sizes.sum())) ** _POW
+
+
 class Tracker:
-    """The windows that cover a hop vote on it. Those that hold more of the sound have more say."""
+    """The windows that cover a hop vote on it."""
 
     def __init__(self, manifest: Manifest, thresholds: Scores, offset_s: float) -> None:
         self._manifest, self._thresholds, self._offset_s = manifest, thresholds, offset_s
         self._wanted = np.array([not label.background for label in manifest.labels])
-        self._voters: deque[tuple[float, Scored | None]] = deque(maxlen=HOPS)
+        self._voters: deque[tuple[Floats, Scored | None]] = deque(maxlen=HOPS)
         self._runs: dict[int, _Run] = {}
         self._done, self._rest, self._duration_s = 0, np.empty(0, np.float32), 0.0
 
@@ -68,13 +80,13 @@ class Tracker:
 
     def add(self, scored: Scored | None, sound: Floats, end_s: float) -> Iterator[Event]:
         """The next window. `sound` is each slice's power above the floor."""
-        self._voters.append((float(np.sqrt(sound).sum()) ** 2, scored))
+        self._voters.append((np.sqrt(sound), scored))
         self._rest, self._duration_s = sound, end_s
         return self._settle()
 
     def finish(self) -> Iterator[Event]:
         while len(self._rest):
-            self._voters.append((0, None))
+            self._voters.append((self._rest, None))
             yield from self._settle()
         yield from self._close(list(self._runs))
 
@@ -92,7 +104,9 @@ class Tracker:
         return self._close(ended)
 
     def _vote(self) -> Scored | None:
-        if not (voters := [(say, scored) for say, scored in self._voters if scored]):
+        newest_first = enumerate(reversed(self._voters))
+        says = [(_say(sizes, age * STEP), scored) for age, (sizes, scored) in newest_first if scored]
+        if not (voters := [(say, scored) for say, scored in says if say]):
             return None
         shares = np.array([say for say, _ in voters])
         shares /= shares.sum()

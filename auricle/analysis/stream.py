@@ -6,7 +6,6 @@ from auricle.analysis.describe import band_warnings, predictions, span
 from auricle.analysis.detect import Detector
 from auricle.audio.convert import Block
 from auricle.engine.engine import LoadedTask
-from auricle.errors import AuricleError
 from auricle.replies import Event, EventMessage, Message, WarningMessage, WindowMessage
 from auricle.router import Choice
 
@@ -20,7 +19,7 @@ def stream(
     """At a swap or an error, the audio so far is finished by the version that began it."""
     choice, done_s = next(choices), 0.0
     detector, block = detector_for(choice.loaded), next(source, None)
-    failure: AuricleError | None = None
+    failure: Exception | None = None
 
     def until_swap(version: int) -> Iterator[Block]:
         nonlocal block, choice, done_s, failure
@@ -30,7 +29,7 @@ def stream(
             try:
                 if block := next(source, None):
                     choice = next(choices)
-            except AuricleError as error:
+            except Exception as error:
                 block, failure = None, error
 
     while block:

@@ -18,6 +18,7 @@ class Published(Signed):
     digest: Digest
     generation: int  # part of the file's name; see `Files.sweep`
     graph: str  # lets a server warm every graph without opening every task file
+    accuracy: float | None = None  # likewise, to list every version
 
 
 class MadeLive(Signed):

@@ -97,6 +97,7 @@ class Store:
                 digest=digest,
                 generation=history.generation,
                 graph=manifest.graph.name,
+                accuracy=manifest.evidence.metrics.get("accuracy"),
             )
             same = repeated(history)
             # Before the log names the file. This also mends the versions that have these bytes.

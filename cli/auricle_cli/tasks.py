@@ -51,12 +51,13 @@ def show(task: Task, url: flags.Url = defaults.URL, as_json: flags.Json = False)
             v.version,
             f"{v.published_at:%F %T %Z}",
             v.published_by,
+            _percent(v.accuracy),
             v.digest[:12],
             "live" * (v.version == found.version),
         )
         for v in found.versions
     )
-    table(("version", "published", "by", "digest", ""), rows)
+    table(("version", "published", "by", "accuracy", "digest", ""), rows)
     _say_rollout(found)
 
 

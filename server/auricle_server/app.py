@@ -20,6 +20,7 @@ from auricle_server.errors import handle_errors
 from auricle_server.intake import Intake
 from auricle_server.metrics import Measure, Metrics
 from auricle_server.routes.audio import audio_routes
+from auricle_server.routes.console import console_routes
 from auricle_server.routes.health import health_routes
 from auricle_server.routes.hugging_face import hugging_face_routes
 from auricle_server.routes.keys import key_routes
@@ -49,6 +50,7 @@ def create_app(service: Service, gate: Gate) -> FastAPI:
     app.include_router(write_routes(service, gate, metrics))
     app.include_router(key_routes(service, gate))
     app.include_router(health_routes(service, gate, metrics))
+    app.include_router(console_routes())
     app.add_middleware(Measure, metrics=metrics)
     handle_errors(app)
     describe = app.openapi

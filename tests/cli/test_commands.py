@@ -36,7 +36,7 @@ def test_a_folder_gets_one_line_a_file_and_a_bad_file_stops_nothing(server, clie
     assert done.returncode == 1
     assert done.stdout.splitlines() == [
         f"{tmp_path}/b.wav\t[red]a\\x1b\\nb\t1.000\tok",
-        f"{tmp_path}/c.wav\t-\t0.000\tsilence",
+        f"{tmp_path}/c.wav\t-\t-\tsilence",
     ]
     passed_over, bad, absent = done.stderr.splitlines()
     assert "1 files" in passed_over and "not audio" in bad and "No such file" in absent

@@ -15,6 +15,10 @@ CLIP = wav(tone(440))
 ALL = ("classify", "download", "publish")
 ROUTES = [
     ("POST", "/classify?task={}", "classify"),
+    ("POST", "/classify/many?task=acme.a&task={}", "classify"),
+    ("POST", "/detect?task={}", "classify"),
+    ("POST", "/embed?task={}", "classify"),
+    ("POST", "/hf/{}", "classify"),
     ("GET", "/tasks/{}/file", "download"),
     ("GET", "/tasks/{}/log", "publish"),
     ("POST", "/tasks?task={}", "publish"),
@@ -124,3 +128,23 @@ def test_listening_beyond_loopback_takes_keys_or_a_flag(tmp_path):
     check_exposure(Settings(host="0.0.0.0", allow_anonymous=True), keys)
     keys.add(Grant(name="first", namespace="*", scopes=["classify"]))
     check_exposure(Settings(host="0.0.0.0"), keys)
+
+
+def test_the_bare_backbone_and_a_stream_need_a_key_too(server, http, client):
+    def stream(token, task, chunks=()):
+        return list(Client(server.url, token=token).stream(chunks, task, sample_rate=16_000))
+
+    def revoked_on_the_way():
+        yield bytes(1000)
+        client.revoke_key(name)
+        yield bytes(1000)
+
+    assert http.post("/embed", content=CLIP).status_code == 401
+    key = client.add_key(name := next(NAMES), "acme", ["classify"]).key
+    with pytest.raises(Unauthorized):
+        stream("wrong", "acme.a")
+    with pytest.raises(Forbidden):
+        stream(key, "zeta.a")
+    assert stream(key, "acme.a", [CLIP[44:]])
+    with pytest.raises(Unauthorized):
+        stream(key, "acme.a", revoked_on_the_way())

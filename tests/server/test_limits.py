@@ -7,12 +7,14 @@ import pytest
 from starlette.requests import Request
 
 from auricle.client import Client
-from auricle.errors import TooLarge, TooSlow
+from auricle.errors import Busy, TooLarge, TooSlow
 from auricle_server import uploads
 from tests.makers import random_task, tone, wav
 from tests.servers import TOKEN, Server, wait_until
 
 CLIP = wav(tone(440))
+PATHS = ["/classify?task=random", "/classify/many?task=random", "/detect?task=random"]
+PATHS += ["/embed", "/hf/random"]
 
 
 @pytest.fixture(scope="module")
@@ -26,8 +28,9 @@ def server(checkpoint, tmp_path_factory):
 
 def test_an_upload_over_the_limit_gets_413_with_or_without_a_length(http, client):
     large = wav(tone(440, 200))
-    for body in [{"content": large}, {"content": iter([large])}, {"files": {"file": large}}]:
-        assert http.post("/classify?task=random", **body).status_code == 413
+    for path in PATHS:
+        for body in [{"content": large}, {"content": iter([large])}, {"files": {"file": large}}]:
+            assert http.post(path, **body).status_code == 413
     with pytest.raises(TooLarge, match="1 MB"):
         client.classify(large, "random")
     assert client.classify(CLIP, "random").status == "ok"
@@ -40,6 +43,9 @@ def test_a_full_queue_gets_429_until_a_caller_leaves(server, http):
         response = http.post("/classify?task=random", content=CLIP)
         assert (response.status_code, response.json()["error"]["code"]) == (429, "busy")
         assert response.headers["Retry-After"] == "1"
+        assert {http.post(path, content=CLIP).status_code for path in PATHS} == {429}
+        with pytest.raises(Busy):
+            next(Client(server.url, retries=0).stream([], "random", sample_rate=16_000))
         assert http.get("/readyz").is_success and http.get("/tasks").is_success
     wait_until(lambda: http.post("/classify?task=random", content=CLIP).is_success)
     assert "Traceback" not in server.log

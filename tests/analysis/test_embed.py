@@ -1,0 +1,39 @@
+import dataclasses
+
+import numpy as np
+import pytest
+import torch
+
+from auricle.audio.presets import fast_front_end
+from auricle.errors import BadRequest
+from auricle.model.adapter import initial_adapter, unstack
+from auricle.model.backbone import Backbone
+from auricle.model.profile import PROFILES
+from tests.makers import random_task, tone, wav
+
+
+@pytest.mark.parametrize("task", [None, "embedded"])
+def test_a_vector_is_the_mean_of_the_backbones_patches(listener, checkpoint, task):
+    listener.publish((file := random_task(checkpoint, "embedded")).to_bytes())
+    adapter = [torch.tensor(stack).float() for stack in file.adapter]
+    spectrogram = torch.from_numpy(fast_front_end(16_000, 1).spectrogram(tone(440)))
+    expected = Backbone.load(checkpoint.folder)(
+        spectrogram[None],
+        dataclasses.replace(PROFILES["fast"], pooling="mean"),
+        unstack(adapter if task else initial_adapter(6, checkpoint.width)),
+    )
+
+    audio = wav(np.r_[tone(440), np.zeros(16_000)])
+    found = listener.embed(audio, task, window_s=None if task else 1)
+
+    assert (found.task, found.version) == (task, task and 1)
+    assert [(x.start_s, x.embedding is None) for x in found.segments] == [(0, False), (1, True)]
+    np.testing.assert_allclose(found.segments[0].embedding, expected[0], atol=0.05)
+
+
+@pytest.mark.parametrize(
+    "options", [{"window_s": 4}, {"window_s": 1, "task": "beeps"}, {"version": 1}]
+)
+def test_an_option_that_does_not_apply_is_refused(listener, options):
+    with pytest.raises(BadRequest, match="window_s"):
+        listener.embed(wav(tone(440)), **options)

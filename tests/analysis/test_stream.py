@@ -1,0 +1,95 @@
+import threading
+
+import numpy as np
+import pytest
+
+from auricle.audio.presets import fast_front_end
+from auricle.errors import BadAudio, BadRequest, NotFound
+from tests.makers import BEEPS, HIGH, LOW, random_task, scene, wav
+
+TONES = (BEEPS[LOW], 0.9, 1.3), (BEEPS[HIGH], 4.4, 5.02)
+
+
+def pcm(samples, rate=16_000):
+    return wav(samples, rate)[44:]
+
+
+def cut(data, size):
+    return (data[i : i + size] for i in range(0, len(data), size))
+
+
+def of(kind, messages):
+    return [message for message in messages if message.type == kind]
+
+
+@pytest.mark.parametrize(("rate", "channels"), [(16_000, 1), (44_100, 2)])
+@pytest.mark.parametrize("size", [333, 8192, 10**7])
+def test_a_stream_gives_the_files_events_for_any_chunk_size(listener, rate, channels, size):
+    samples = np.stack([scene(5.02, *TONES, rate=rate, seed=n) for n in range(channels)], 1)
+    expected = listener.detect(wav(samples, rate), "beeps").events
+    chunks = cut(pcm(samples), size)
+    messages = list(listener.stream(chunks, "beeps", sample_rate=rate, channels=channels))
+    assert [e.label for e in expected] == [LOW, HIGH]
+    assert [e.model_dump(exclude={"type", "version"}) for e in of("event", messages)] == [
+        e.model_dump() for e in expected
+    ]
+    windows = of("window", messages)
+    assert [w.start_s for w in windows] == [n / 4 for n in range(18)] and windows[-1].end_s == 5.02
+
+
+def test_floats_and_single_bytes_are_read_as_samples(listener):
+    samples = np.frombuffer(data := pcm(scene(0.2, (700, 0.1, 0.2))), "<i2") / np.float32(2**15)
+    ints = listener.stream(cut(data, 1), "beeps", sample_rate=16_000)
+    floats = listener.stream([samples], "beeps", sample_rate=16_000, encoding="f32le")
+    assert list(ints) == list(floats) != []
+
+
+def test_results_come_while_the_stream_is_open_and_a_swap_shows(listener, beeps, checkpoint):
+    listener.publish(beeps, "swapped")
+    heard, messages = threading.Event(), []
+
+    def chunks():
+        yield pcm(scene(4, TONES[0]))
+        assert heard.wait(60)
+        other = random_task(checkpoint, front_end=fast_front_end(8000, 2))
+        listener.publish(other.to_bytes(), "swapped")
+        yield pcm(scene(3))
+
+    for message in listener.stream(chunks(), "swapped", sample_rate=16_000):
+        messages.append(message)
+        if message.type == "window" and message.end_s == 4:
+            heard.set()
+    windows = [(w.version, w.start_s, w.end_s) for w in of("window", messages)]
+    assert windows[-4:] == [(1, 3, 4), (2, 4, 6), (2, 4.5, 6.5), (2, 5, 7)]
+    assert [(e.version, e.label) for e in of("event", messages)] == [(1, LOW)]
+
+
+@pytest.mark.parametrize("error", [BadAudio, OSError])
+def test_an_event_in_progress_outlives_an_error(listener, error):
+    def chunks():
+        yield scene(4, (700, 3.5, 4))
+        if error is OSError:
+            raise OSError("unplugged")
+        yield np.full(16_000, np.nan, np.float32)
+
+    messages = []
+    with pytest.raises(error):
+        messages.extend(listener.stream(chunks(), "beeps", sample_rate=16_000, encoding="f32le"))
+    assert messages[-1].label == LOW
+
+
+def test_a_wrong_stream_is_told_the_cause(listener):
+    def run(chunks=(bytes(4000),), task="beeps", sample_rate=16_000, **options):
+        return list(listener.stream(chunks, task, sample_rate=sample_rate, **options))
+
+    for error, cause, options in [
+        (NotFound, "no task", {"task": "absent"}),
+        (BadAudio, "1 channels at 16 Hz", {"sample_rate": 16}),
+        (BadAudio, "header", {"chunks": [wav(scene(1))]}),
+        (BadRequest, "encoding", {"encoding": "mp3"}),
+        (BadRequest, "no channel 1", {"channel": 1}),
+    ]:
+        with pytest.raises(error, match=cause):
+            run(**options)
+    assert "nothing above 4000 Hz" in run(sample_rate=8000)[0].message
+    assert run([]) == []

@@ -1,0 +1,94 @@
+import csv
+import json
+import signal
+import subprocess
+
+import pytest
+
+from auricle.client import Client
+from tests.makers import BEEPS, HIGH, LOW, scene, wav
+from tests.servers import COMMAND, TOKEN, auricle
+
+AUDIO = wav(scene(8, (BEEPS[LOW], 2, 2.5), (BEEPS[HIGH], 5, 5.5)))
+
+
+@pytest.fixture
+def flags(server, beeps):
+    Client(server.url, token=TOKEN).publish(beeps)
+    return ["--task", "beeps", "--url", server.url]
+
+
+@pytest.fixture
+def clips(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (folder := tmp_path / "=clips").mkdir()
+    for name, data in {"a": AUDIO, "b,\n": b"text", "c": wav(scene(4)), "d é": AUDIO}.items():
+        (folder / f"{name}.wav").write_bytes(data)
+    return folder
+
+
+def test_detect_writes_a_row_for_each_event_and_for_each_file_with_none(flags, clips):
+    done = auricle("detect", clips.name, *flags, "--csv", "--threshold", f"{LOW}:1")
+    rows = list(csv.DictReader(done.stdout.splitlines()))
+    assert done.returncode == 1
+    assert [(row["file"], row["label"], row["error"][:12]) for row in rows] == [
+        ("'=clips/a.wav", f"'{HIGH}", ""),
+        ("'=clips/b,\\n.wav", "", "The file is "),
+        ("'=clips/c.wav", "", ""),
+        ("'=clips/d é.wav", f"'{HIGH}", ""),
+    ]
+
+
+@pytest.mark.parametrize(("command", "name"), [("detect", "o.csv"), ("classify", "o.jsonl")])
+def test_a_run_that_was_cut_short_goes_on_where_it_stopped(flags, clips, tmp_path, command, name):
+    def run(*more):
+        return auricle(command, clips.name, *flags, "--out", name, *more)
+
+    assert run().returncode == 1
+    whole = (out := tmp_path / name).read_bytes()
+    assert "--resume" in run().stderr and out.read_bytes() == whole
+
+    out.write_bytes(whole[:-9])
+    (clips / "a.wav").write_bytes(b"done already, so not read again")
+    (clips / "b,\n.wav").write_bytes(wav(scene(1)))
+    assert run("--resume").returncode == 0
+    old, new = (set(x.splitlines()) for x in (whole, out.read_bytes()))
+    assert [b"/b," in line for line in old ^ new] == [True, True]
+    assert len(out.read_bytes().splitlines()) == len(whole.splitlines())
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "cause"),
+    [
+        ("o.csv", "file,label\na.wav,dog\n", "not as this command wrote it"),
+        ("o.csv", "notes", "not as this command wrote it"),
+        ("o.jsonl", "notes", "not as this command wrote it"),
+        ("o.jsonl", '{"file": "a", "task": "beeps", "events": []}\n', "not as this command"),
+        ("o.jsonl", '{"file": "a", "task": "other", "predictions": []}\n', "the task 'other'"),
+    ],
+)
+def test_another_file_is_not_resumed_and_is_left_whole(flags, clips, tmp_path, name, text, cause):
+    (tmp_path / name).write_text(text)
+    assert cause in auricle("classify", clips, *flags, "--out", name, "--resume").stderr
+    assert (tmp_path / name).read_text() == text
+
+
+@pytest.mark.parametrize(
+    ("data", "more"), [(AUDIO, []), (AUDIO[44:], ["--sample-rate", "16000"])], ids=["wav", "raw"]
+)
+def test_listen_prints_the_events_of_what_is_piped_in(flags, data, more):
+    done = subprocess.run([COMMAND, "listen", *flags, *more], input=data, capture_output=True)
+    assert done.returncode == 0
+    assert [line.split("\t")[2] for line in done.stdout.decode().splitlines()] == [LOW, HIGH]
+
+
+def test_listen_answers_while_the_pipe_is_open_and_ctrl_c_loses_no_event(flags):
+    command, pipe = [COMMAND, "listen", *flags, "--json"], subprocess.PIPE
+    with subprocess.Popen(command, stdin=pipe, stdout=pipe, bufsize=0) as process:
+        # A recorder's header states a length that means nothing.
+        process.stdin.write(wav(scene(0.1))[:44] + wav(scene(6.5, (BEEPS[LOW], 5, 6.5)))[44:])
+        while json.loads(process.stdout.readline())["end_s"] < 6:
+            pass
+        process.send_signal(signal.SIGINT)
+        rest, _ = process.communicate(timeout=60)
+    assert (process.returncode, json.loads(rest.splitlines()[-1])["label"]) == (0, LOW)
