@@ -7,12 +7,19 @@ import platform
 import tempfile
 from pathlib import Path
 
-from benchmarks import accuracy, latency, model, scale, training
+from benchmarks import accuracy, events, latency, model, scale, training
 from benchmarks.harness import RESULTS, Bench
 
-SPEED = [latency.requests, latency.forms, latency.command, model.model, model.attention]
-SPEED += [scale.load, scale.start, scale.long, training.training]
-NEED_DATA = [accuracy.accuracy, training.probes, training.recipes]
+SPEED = [
+    latency.requests,
+    latency.forms,
+    latency.interfaces,
+    latency.command,
+    model.model,
+    model.attention,
+]
+SPEED += [scale.load, scale.start, scale.long, scale.folder, training.training]
+NEED_DATA = [accuracy.accuracy, events.planted, events.spotting, training.probes, training.recipes]
 ALL = {section.__name__: section for section in SPEED + NEED_DATA}
 
 

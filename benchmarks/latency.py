@@ -5,8 +5,11 @@ from collections.abc import Iterator
 from functools import partial
 from statistics import median
 
+from huggingface_hub import InferenceClient
+
 from auricle import Client, Local
 from benchmarks.harness import (
+    RATE,
     RESULTS,
     Bench,
     Connection,
@@ -71,20 +74,41 @@ def forms(bench: Bench) -> Iterator[dict]:
             yield {"interface": name, **spread(ours), "x faster": theirs / median(ours)}
 
 
-def command(bench: Bench) -> Iterator[dict]:
-    """`auricle classify` from its start to its exit, on 5 s WAVs."""
+def interfaces(bench: Bench) -> Iterator[dict]:
+    """The other routes, through their own clients, on 5 s WAVs. Times are for one clip."""
     clips = [wav(sound) for sound in bench.sounds(5)]
+    with Server(bench.scratch / "interfaces") as server, Client(server.url) as client:
+        hugging_face = InferenceClient(f"{server.url}/hf/esc50", token="unused")
+        calls = {
+            "/classify": partial(client.classify, task="esc50"),
+            "/classify/many, 16 files": lambda clip: client.classify_many([clip] * 16, "esc50"),
+            "/detect": partial(client.detect, task="esc50", keep_steady=True),
+            "/stream": lambda clip: list(client.stream([clip[44:]], "esc50", sample_rate=RATE)),
+            "/embed": client.embed,
+            "/hf, raw": hugging_face.audio_classification,
+            "/hf, JSON": partial(hugging_face.audio_classification, top_k=5),
+        }
+        calls = {name: over(call, clips) for name, call in calls.items()}
+        times = in_turns(calls | {"peer": peer(RESULTS / "peers", 501)}, 6)
+        theirs = median(times.pop("peer"))
+        for name, each in times.items():
+            ours = [ms / 16 for ms in each] if "many" in name else each
+            yield {"route": name, **spread(ours), "x faster": theirs / median(ours)}
+
+
+def command(bench: Bench) -> Iterator[dict]:
+    """Each command from its start to its exit, on one 5 s WAV."""
+    (path := bench.scratch / "clip.wav").write_bytes(clip := wav(bench.sounds(5, 1)[0]))
     with Server(store := bench.scratch / "command") as server:
-        for count in 1, 200:
-            (folder := bench.scratch / f"clips-{count}").mkdir()
-            for i in range(count):
-                (folder / f"{i}.wav").write_bytes(clips[i % len(clips)])
-            for flag, value in ("--url", server.url), ("--store", store):
-                line = [COMMAND, "classify", folder, "--task", "esc50", flag, value]
-                run = partial(subprocess.run, line, check=True, capture_output=True)
-                where = "server" if flag == "--url" else "in process"
-                yield {
-                    "files": count,
-                    "run": where,
-                    "s": median(timed(run) for _ in range(3)) / 1000,
-                }
+
+        def seconds(*words: object) -> float:
+            line = [COMMAND, *words, "--task", "esc50"]
+            run = partial(subprocess.run, line, input=clip, check=True, capture_output=True)
+            return median(timed(run) for _ in range(3)) / 1000
+
+        for words in ["classify", path], ["detect", path], ["listen"]:
+            yield {
+                "command": words[0],
+                "s, to a server": seconds(*words, "--url", server.url),
+                "s, in process": seconds(*words, "--store", store),
+            }

@@ -1,6 +1,8 @@
 """Many clients, many tasks and long recordings."""
 
+import subprocess
 import time
+from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -10,11 +12,15 @@ from statistics import median
 import numpy as np
 
 from auricle import Client
+from auricle.audio.floor import HOPS
+from auricle.engine.engine import Engine
+from auricle.engine.runner import Row
 from auricle.store.store import Store
 from auricle.store.task_file import TaskFile
-from benchmarks.harness import Bench, Connection, peak_mb, shipped, spread, timed
+from benchmarks.events import faint_noise
+from benchmarks.harness import RATE, Bench, Connection, peak_mb, shipped, spread, timed
 from tests.makers import wav
-from tests.servers import TOKEN, Server
+from tests.servers import COMMAND, TOKEN, Server
 
 _DISTINCT = 100
 
@@ -66,14 +72,56 @@ def start(bench: Bench) -> Iterator[dict]:
 
 
 def long(bench: Bench) -> Iterator[dict]:
-    """One 16 kHz WAV to `esc50`, each on a server of its own."""
-    minute = np.concatenate(bench.sounds(5, 12))
-    for minutes in 6, 60:
-        audio = wav(np.tile(minute, minutes))
-        with Server(bench.scratch / "long") as server:
-            post = partial(Connection(server).classify, audio, "esc50")
-            seconds = median(timed(post) for _ in range(3)) / 1000
-            yield {"minutes": minutes, "s": seconds, "peak MB": peak_mb(server)}
+    """One 16 kHz recording to `esc50`, each on a server of its own, and its model calls alone."""
+    minute, file = np.concatenate(bench.sounds(5, 12)), shipped("esc50")
+    quiet = faint_noise(60, 0, -60, np.random.default_rng(0))
+    quiet[: 5 * RATE] += minute[: 5 * RATE]
+    engine = Engine(bench.checkpoint, "cpu")
+    row = Row(file.manifest.front_end.spectrogram(minute[: 5 * RATE]), engine.load(file).weights)
+
+    def model_s(rows: int) -> float:
+        run = partial(engine.runner.run, file.manifest.graph, [row] * rows)
+        return np.mean([timed(run) for _ in range(150)]) / rows / 1000
+
+    def stream(client: Client, audio: bytes) -> None:
+        tenths = (audio[at : at + RATE // 5] for at in range(44, len(audio), RATE // 5))
+        deque(client.stream(tenths, "esc50", sample_rate=RATE), 0)
+
+    # With keep_steady every window is a model call, so that the calls can be counted.
+    every = partial(Client.detect, task="esc50", keep_steady=True)
+    for name, call, samples, per_window, rows in [
+        ("/classify", partial(Client.classify, task="esc50"), minute, 1, engine.runner.max_batch),
+        ("/detect", every, minute, HOPS, 1),
+        ("/detect, a sound a minute", partial(Client.detect, task="esc50"), quiet, None, 1),
+        ("/stream, 0.1 s chunks", stream, minute, HOPS, 1),
+    ]:
+        for minutes in 6, 60:
+            audio = wav(np.tile(samples, minutes))
+            with Server(bench.scratch / "long") as server, Client(server.url) as client:
+                before, seconds = model_s(rows), timed(partial(call, client, audio)) / 1000
+                calls_s = per_window and 12 * minutes * per_window * (before + model_s(rows)) / 2
+                yield {
+                    "route": name,
+                    "minutes": minutes,
+                    "s": seconds,
+                    "x its model calls": calls_s and seconds / calls_s,
+                    "peak MB": peak_mb(server),
+                }
+
+
+def folder(bench: Bench) -> Iterator[dict]:
+    """`auricle classify` on 2,000 WAVs of 5 s, start-up included, against the server's best."""
+    clips, path = [wav(sound) for sound in bench.sounds(5)], bench.scratch / "clips"
+    path.mkdir()
+    for i in range(2000):
+        (path / f"{i}.wav").write_bytes(clips[i % len(clips)])
+    with Server(store := _store(bench.scratch / "folder", shipped("esc50"), 1)) as server:
+        peak = max(_drive(server, clips, clients, 1, 400)[0] for clients in (4, 8, 32))
+        yield {"run": "/classify, the best of 4, 8 and 32 clients", "files/s": peak}
+        for flag, value in ("--url", server.url), ("--store", store):
+            line = [COMMAND, "classify", path, "--task", "task-0", "--csv", flag, value]
+            rate = 2e6 / timed(partial(subprocess.run, line, check=True, capture_output=True))
+            yield {"run": f"auricle classify {flag}", "files/s": rate, "of the best": rate / peak}
 
 
 def _variant(file: TaskFile, number: int) -> bytes:

@@ -15,7 +15,6 @@ from auricle.thresholds import OTHERS, Thresholds, by_label
 
 _GAP = SLICES  # hits that are closer make one event
 _PAUSE = STEP  # a longer one parts two sounds
-_POW = 2
 _EDGE = 0.01  # an event starts and ends where it is 20 dB under its peak
 
 
@@ -52,13 +51,12 @@ def _loud(slices: Sequence[tuple[int, float]]) -> list[int]:
 
 
 def _say(sizes: Floats, start: int) -> float:
-    """A window's say on its hop at `start`: the more of that sound, and the less of any other."""
+    """A window's say on its hop at `start`: it grows with how much of that sound it holds."""
     heard = np.flatnonzero(sizes)
     sounds = np.cumsum(np.diff(heard, prepend=0) > _PAUSE)
     if not len(here := sounds[(heard >= start) & (heard < start + STEP)]):
         return 0
-    own = float(sizes[heard[(sounds >= here[0]) & (sounds <= here[-1])]].sum())
-    return own**2 * (own / float(sizes.sum())) ** _POW
+    return float(sizes[heard[(sounds >= here[0]) & (sounds <= here[-1])]].sum()) ** 2
 
 
 class Tracker:
@@ -105,7 +103,9 @@ class Tracker:
 
     def _vote(self) -> Scored | None:
         newest_first = enumerate(reversed(self._voters))
-        says = [(_say(sizes, age * STEP), scored) for age, (sizes, scored) in newest_first if scored]
+        says = [
+            (_say(sizes, age * STEP), scored) for age, (sizes, scored) in newest_first if scored
+        ]
         if not (voters := [(say, scored) for say, scored in says if say]):
             return None
         shares = np.array([say for say, _ in voters])

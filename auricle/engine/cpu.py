@@ -18,8 +18,8 @@ from auricle.store.manifest import Graph
 _THREADS_PER_LANE = 4
 
 
-class _Lane:
-    """One graph's buffers, for one pass at a time."""
+class _Request:
+    """One graph's buffers, for one row at a time."""
 
     def __init__(self, compiled: ov.CompiledModel) -> None:
         self._request = compiled.create_infer_request()
@@ -30,16 +30,41 @@ class _Lane:
         self._spectrogram = self._request.get_input_tensor(0).data
 
     def run(self, row: Row) -> Floats:
+        self._bind(row)
+        return self._request.infer()[0][0]
+
+    def start(self, row: Row) -> None:
+        self._bind(row)
+        self._request.start_async()
+
+    def result(self) -> Floats:
+        self._request.wait()
+        return self._request.get_output_tensor().data[0].copy()
+
+    def _bind(self, row: Row) -> None:
         if row.weights is not self._bound:
             self._request.set_input_tensors(dict(enumerate(row.weights.tensors, start=1)))
             self._bound = row.weights
         self._spectrogram[0] = row.spectrogram
-        return self._request.infer()[0][0]
+
+
+class _Lane:
+    """A few threads. Sharing a lone row answers soonest, and a row each does the most."""
+
+    def __init__(self, wide: ov.CompiledModel, narrow: ov.CompiledModel, threads: int) -> None:
+        self._wide = _Request(wide)
+        self._narrow = [_Request(narrow) for _ in range(threads)]
+
+    def run(self, rows: Sequence[Row]) -> Sequence[Floats]:
+        if len(rows) <= len(self._narrow) / 2:
+            return list(map(self._wide.run, rows))
+        for request, row in zip(self._narrow, rows, strict=False):
+            request.start(row)
+        return [request.result() for request in self._narrow[: len(rows)]]
 
 
 class CpuRunner:
     device = "cpu"
-    max_batch = 1
 
     def __init__(self, checkpoint: Checkpoint, precision: Precision) -> None:
         self._checkpoint = checkpoint
@@ -50,6 +75,7 @@ class CpuRunner:
         self._float = ov.Type.bf16 if has_bf16 and self.precision != "fp32" else ov.Type.f32
         _, threads = self._core.get_property("CPU", "RANGE_FOR_STREAMS")
         self.lanes: int = max(1, threads // _THREADS_PER_LANE)
+        self.max_batch: int = threads // self.lanes
         self._graphs: Cache[queue.SimpleQueue[_Lane]] = Cache(MAX_GRAPHS)
         self._cast = self._compile_cast()
 
@@ -66,11 +92,10 @@ class CpuRunner:
         return Weights(tensors, sum(stack.nbytes for stack in stacks))
 
     def run(self, graph: Graph, rows: Sequence[Row]) -> Sequence[Floats]:
-        (row,) = rows
         lanes = self._lanes(graph)
         lane = lanes.get()
         try:
-            return [lane.run(row)]
+            return lane.run(rows)
         finally:
             lanes.put(lane)
 
@@ -112,15 +137,19 @@ class CpuRunner:
         for index in range(1, len(model.inputs)):
             steps.input(index).tensor().set_element_type(self._float)
         config = {
-            "PERFORMANCE_HINT": "LATENCY",
-            "NUM_STREAMS": self.lanes,
             "INFERENCE_PRECISION_HINT": self._float,
-            "ENABLE_CPU_PINNING": False,  # passes run on the callers' threads
+            "ENABLE_CPU_PINNING": False,  # a lone row runs on its caller's thread
+            "PERFORMANCE_HINT": "LATENCY",
         }
-        compiled = self._core.compile_model(steps.build(), "CPU", config)
+        model = steps.build()
+
+        def compiled(streams: int) -> ov.CompiledModel:
+            return self._core.compile_model(model, "CPU", config | {"NUM_STREAMS": streams})
+
+        wide, narrow = compiled(self.lanes), compiled(self.lanes * self.max_batch)
         lanes: queue.SimpleQueue[_Lane] = queue.SimpleQueue()
         for _ in range(self.lanes):
-            lanes.put(_Lane(compiled))
+            lanes.put(_Lane(wide, narrow, self.max_batch))
         return lanes
 
 
