@@ -103,9 +103,32 @@ class Local:
         ticket: Ticket | None = None,
     ) -> Classification:
         check_top_k(top_k)
-        choice = self._router.choose(task, version)
+        ticket = ticket or Ticket(task)
+        choice = self._router.choose(task, version, ticket.receipt)
         most_s = longest_s([choice.loaded], top_k)
-        return self._classify(audio, [choice], top_k, channel, most_s, ticket or Ticket(task))[0]
+        return self._classify(audio, [choice], top_k, channel, most_s, ticket)[0]
+
+    def classify_batch(
+        self,
+        clips: Iterable[Source],
+        task: str,
+        *,
+        version: int | None,
+        channel: int | None,
+        ticket: Ticket,
+    ) -> tuple[list[str], list[Classification]]:
+        """One version's labels, and its scores of them all for each clip. A bad clip fails all."""
+        choice = self._router.choose(task, version, ticket.receipt)
+        labels = choice.loaded.manifest.label_names
+        left_s = longest_s([choice.loaded], len(labels))
+        replies: list[Classification] = []
+        for clip in clips:
+            try:
+                replies += self._classify(clip, [choice], len(labels), channel, left_s, ticket)
+            except FILE_ERRORS as error:
+                raise type(error)(f"Clip {len(replies)}: {error}") from error
+            left_s -= replies[-1].duration_s
+        return labels, replies
 
     def classify_many(
         self,
@@ -119,8 +142,9 @@ class Local:
         """Each file under each task. A file is decoded once, and its errors stop no other."""
         check_top_k(top_k)
         names = check_task_ids(tasks)
-        choices = [self._router.choose(task) for task in names]
-        ticket, left_s = ticket or Ticket(names[0]), longest_s([c.loaded for c in choices], top_k)
+        ticket = ticket or Ticket(names[0])
+        choices = [self._router.choose(task, None, ticket.receipt) for task in names]
+        left_s = longest_s([choice.loaded for choice in choices], top_k)
         outcomes: list[Outcome] = []
         for name, source in named(audio):
             try:
@@ -143,10 +167,9 @@ class Local:
         channel: int | None = None,
         ticket: Ticket | None = None,
     ) -> Detection:
-        choice = self._router.choose(task, version)
-        detector = Detector(
-            self.engine, choice.loaded, threshold, keep_steady, ticket or Ticket(task)
-        )
+        ticket = ticket or Ticket(task)
+        choice = self._router.choose(task, version, ticket.receipt)
+        detector = Detector(self.engine, choice.loaded, threshold, keep_steady, ticket)
         with opened(audio) as file:
             return choice.signed(detect(detector, file, channel))
 
@@ -173,7 +196,7 @@ class Local:
             return Detector(self.engine, loaded, threshold, keep_steady, ticket)
 
         source = pcm_blocks(chunks, sample_rate, channels, encoding, channel)
-        return stream(source, self._router.follow(task, version), detector, top_k)
+        return stream(source, self._router.follow(task, version, ticket.receipt), detector, top_k)
 
     def embed(
         self,
@@ -194,7 +217,8 @@ class Local:
                 encoder = self._bare(defaults.WINDOW_S if window_s is None else window_s)
                 return embed(self.engine, encoder, file, channel, ticket)
             # Never a canary: two versions' vectors cannot be compared.
-            choice = self._router.choose(task, self.store.resolve(task, version).version)
+            version = self.store.resolve(task, version).version
+            choice = self._router.choose(task, version, ticket.receipt)
             manifest = choice.loaded.manifest
             encoder = Encoder(manifest.front_end, manifest.graph, choice.loaded.weights)
             return choice.signed(embed(self.engine, encoder, file, channel, ticket))
@@ -302,11 +326,11 @@ class Local:
         ticket: Ticket,
     ) -> list[Classification]:
         with opened(audio) as file:
-            with Recording(file, channel, most_s) as recording:
+            with Recording(file, channel, most_s, ticket.receipt) as recording:
                 tasks = [choice.loaded for choice in choices]
                 replies = classify(self.engine, tasks, recording, top_k, ticket)
             for choice, reply in zip(choices, replies, strict=True):
-                choice.signed(reply)
+                ticket.receipt.add(choice.signed(reply))
                 if choice.other:
                     self._comparisons.offer(choice.history, choice.other, file, channel, reply)
         return replies

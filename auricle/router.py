@@ -9,6 +9,7 @@ from typing import TypeVar
 from auricle.engine.engine import LoadedTask
 from auricle.errors import BadTaskFile, StoreError
 from auricle.loader import Loader
+from auricle.receipt import Receipt
 from auricle.replies import Classification, Detection, Embeddings
 from auricle.store.history import History, Published
 from auricle.store.store import Store
@@ -34,7 +35,7 @@ class Router:
     def __init__(self, store: Store, loader: Loader) -> None:
         self._store, self._loader = store, loader
 
-    def choose(self, task: str, version: int | None = None) -> Choice:
+    def choose(self, task: str, version: int | None, receipt: Receipt) -> Choice:
         while True:
             history = self._store.history(task)
             try:
@@ -45,12 +46,13 @@ class Router:
                     raise
             else:
                 self._loader.follow(history)
+                receipt.versions[task] = choice.version
                 return choice
 
-    def follow(self, task: str, version: int | None) -> Iterator[Choice]:
+    def follow(self, task: str, version: int | None, receipt: Receipt) -> Iterator[Choice]:
         """The same choice again and again, until the task changes."""
         while True:
-            choice = self.choose(task, version)
+            choice = self.choose(task, version, receipt)
             yield choice
             while self._store.history(task).revision == choice.history.revision:
                 yield choice

@@ -7,11 +7,12 @@ import platform
 import tempfile
 from pathlib import Path
 
-from benchmarks import accuracy, latency, model, scale, training
+from benchmarks import accuracy, latency, model, monitoring, scale, training
 from benchmarks.harness import RESULTS, Bench
 
 SPEED = [latency.requests, latency.forms, latency.command, model.model, model.attention]
 SPEED += [scale.load, scale.start, scale.long, training.training]
+SPEED += [monitoring.observing, monitoring.scrape]
 NEED_DATA = [accuracy.accuracy, training.probes, training.recipes]
 ALL = {section.__name__: section for section in SPEED + NEED_DATA}
 

@@ -40,6 +40,7 @@ class Detector:
     ) -> None:
         self.manifest = manifest = task.manifest
         self.all_steady = True
+        self.receipt = ticket.receipt
         self._engine, self._task, self._ticket = engine, task, ticket
         self._thresholds = resolve_thresholds(manifest, threshold)
         # An anomaly task has learnt what the usual sound is, and a fault may be steady throughout.
@@ -56,7 +57,8 @@ class Detector:
         front_end = self.manifest.front_end
         tracker = Tracker(self.manifest, self._thresholds, offset_s)
         waiting: deque[tuple[Window, Floats, Score]] = deque()
-        for window in sliding(resampled(source, front_end.sample_rate), front_end.window, HOPS):
+        cuts = sliding(resampled(source, front_end.sample_rate), front_end.window, HOPS)
+        for window in self.receipt.decoding(cuts):
             self._ticket.check()
             score = cache(partial(self._score, window))
             yield window, score
@@ -88,7 +90,8 @@ class Detector:
 def detect(detector: Detector, audio: IO[bytes], channel: int | None) -> Detection:
     """The reply names the manifest's task and version 0: versions belong to a store."""
     front_end, events, heard = detector.manifest.front_end, [], False
-    with Recording(audio, channel, MAX_WINDOWS / HOPS * front_end.window_s) as recording:
+    most_s = MAX_WINDOWS / HOPS * front_end.window_s
+    with Recording(audio, channel, most_s, detector.receipt) as recording:
         for found in detector.run(recording.source()):
             if isinstance(found, Event):
                 events.append(found)

@@ -50,7 +50,8 @@ def embed(
     """The reply names no task: the caller knows whose encoder this is."""
     front_end, graph, width = encoder.front_end, encoder.graph, engine.checkpoint.width
     blocks, segments = len(graph.profile.pooled_blocks), []
-    with Recording(audio, channel, MAX_VALUES // (blocks * width) * front_end.window_s) as heard:
+    most_s = MAX_VALUES // (blocks * width) * front_end.window_s
+    with Recording(audio, channel, most_s, ticket.receipt) as heard:
         cuts = windows(heard.blocks(front_end.sample_rate), front_end.window)
         for window, features in engine.features(front_end, graph, encoder.weights, cuts, ticket):
             vector = None

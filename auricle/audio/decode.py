@@ -1,6 +1,7 @@
 """Any audio or video file -> mono samples at a chosen rate, a block at a time."""
 
 import os
+import time
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 from typing import IO, Self
@@ -10,6 +11,7 @@ import av
 from auricle.audio.convert import Block, check_layout, mono, resampled, to_floats
 from auricle.audio.front_end import Floats
 from auricle.errors import BadAudio, TooLarge
+from auricle.receipt import Receipt
 
 MAX_DURATION_S = 24 * 3600
 
@@ -46,8 +48,13 @@ class Recording:
     """An open audio file. `duration_s` and `damaged_packets` grow as it is read."""
 
     def __init__(
-        self, file: IO[bytes], channel: int | None = None, max_duration_s: float = MAX_DURATION_S
+        self,
+        file: IO[bytes],
+        channel: int | None = None,
+        max_duration_s: float = MAX_DURATION_S,
+        receipt: Receipt | None = None,
     ) -> None:
+        start, self._receipt = time.perf_counter(), receipt or Receipt()
         self._max_duration_s = min(max_duration_s, MAX_DURATION_S)
         self.duration_s = 0.0
         self.damaged_packets = 0
@@ -69,11 +76,13 @@ class Recording:
             self._container.close()
             raise
         self.sample_rate: int = self._stream.codec_context.sample_rate
+        self._receipt.seconds["decode"] += time.perf_counter() - start
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self._receipt.audio_s += self.duration_s
         self._container.close()
 
     def blocks(self, sample_rate: int) -> Iterator[Floats]:

@@ -16,7 +16,7 @@ class Cache(Generic[V]):
     """
 
     def __init__(self, capacity: int, size: Callable[[V], int] = lambda _: 1) -> None:
-        self.used = 0
+        self.used = self.hits = self.misses = 0
         self._capacity, self._size = capacity, size
         self._values: OrderedDict[Hashable, V] = OrderedDict()
         self._loading: dict[Hashable, Future[V]] = {}
@@ -25,8 +25,10 @@ class Cache(Generic[V]):
     def get(self, key: Hashable, load: Callable[[], V]) -> V:
         with self._lock:
             if key in self._values:
+                self.hits += 1
                 self._values.move_to_end(key)
                 return self._values[key]
+            self.misses += 1
             mine = key not in self._loading
             future = self._loading.setdefault(key, Future())
         if mine:

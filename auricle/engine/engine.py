@@ -1,5 +1,6 @@
 """Windows in, features and scores out. Safe to call from many threads."""
 
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
@@ -68,11 +69,13 @@ class Engine:
     ) -> Iterator[tuple[Window, Floats | None]]:
         """Each window with its pooled features. Digital silence has none, and runs no graph."""
         ticket = ticket or Ticket()
+        cuts = ticket.receipt.decoding(cuts)
         # One batch at a time, so that a long recording takes turns with other requests.
         while batch := list(islice(cuts, self.runner.max_batch)):
             ticket.check()
-            heard = [window for window in batch if not window.silent]
+            heard, start = [window for window in batch if not window.silent], time.perf_counter()
             rows = [Row(front_end.spectrogram(window.samples), weights) for window in heard]
+            ticket.receipt.seconds["spectrogram"] += time.perf_counter() - start
             features = iter(self.scheduler.submit(graph, rows, ticket) if rows else ())
             for window in batch:
                 yield window, None if window.silent else next(features)

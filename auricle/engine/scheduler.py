@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
 from auricle.errors import Abandoned, Busy
+from auricle.receipt import Receipt
 
 K = TypeVar("K", bound=Hashable)
 In = TypeVar("In")
@@ -21,6 +22,7 @@ class Ticket:
     task: str = ""
     spare: bool = False  # runs only when nothing else does, and never waits
     abandoned: bool = False  # set from another thread when the caller leaves
+    receipt: Receipt = field(default_factory=Receipt)
 
     def check(self) -> None:
         if self.abandoned:
@@ -32,6 +34,7 @@ class _Job(Generic[K, In, Out]):
     key: K
     rows: Sequence[In]
     ticket: Ticket
+    since: float = field(default_factory=time.perf_counter)
     woken: threading.Event = field(default_factory=threading.Event)
     result: Future[Sequence[Out]] = field(default_factory=Future)
 
@@ -50,6 +53,7 @@ class Scheduler(Generic[K, In, Out]):
         self._run, self._free_lanes, self._max_batch = run, lanes, max_batch
         self._lanes, self._last_work = lanes, time.monotonic()
         self._waiting: list[_Job[K, In, Out]] = []
+        self.passes: dict[int, int] = {}  # how many there have been, by their number of rows
         self._lock = threading.Lock()
 
     @property
@@ -90,6 +94,7 @@ class Scheduler(Generic[K, In, Out]):
                     self._waiting.remove(job)
                     jobs.append(job)
                     rows += job.rows
+        start = time.perf_counter()
         try:
             if len(jobs) == 1:
                 leader.ticket.check()
@@ -98,7 +103,12 @@ class Scheduler(Generic[K, In, Out]):
             for job in jobs:
                 job.result.set_exception(error)
         else:
+            took = time.perf_counter() - start
+            with self._lock:
+                self.passes[len(rows)] = self.passes.get(len(rows), 0) + 1
             for job in jobs:
+                job.ticket.receipt.seconds["queue"] += start - job.since
+                job.ticket.receipt.seconds["model"] += took
                 job.result.set_result(results[: len(job.rows)])
                 results = results[len(job.rows) :]
         with self._lock:

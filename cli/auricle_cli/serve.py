@@ -37,6 +37,13 @@ def serve(
             help="Listen beyond loopback though the store has no keys.",
         ),
     ] = False,
+    log_format: Annotated[
+        defaults.LogFormat,
+        Option(envvar="AURICLE_LOG_FORMAT", help="auto is text on a terminal, and else JSON."),
+    ] = "auto",
+    log_requests: Annotated[
+        bool, Option(envvar="AURICLE_LOG_REQUESTS", help="A line for each request.")
+    ] = True,
 ) -> None:
     """Serve the store's tasks over HTTP."""
     from auricle_server import app
@@ -55,6 +62,8 @@ def serve(
             max_upload_mb=max_upload_mb,
             require_keys=require_keys,
             allow_anonymous=allow_anonymous,
+            log_format=log_format,
+            log_requests=log_requests,
             admin_token=os.environ.get("AURICLE_ADMIN_TOKEN"),  # no flag: `ps` would show it
         )
     )

@@ -3,7 +3,9 @@
 import logging
 import signal
 import socket
+from collections.abc import AsyncIterator
 from concurrent.futures import Future
+from contextlib import asynccontextmanager
 from importlib.metadata import version
 from typing import Any
 
@@ -18,11 +20,14 @@ from auricle.token import saved_or_new_token, token_path
 from auricle_server.auth import SCHEMES, Gate, check_exposure
 from auricle_server.errors import handle_errors
 from auricle_server.intake import Intake
-from auricle_server.metrics import Measure, Metrics
+from auricle_server.logs import process_log
+from auricle_server.metrics import Metrics
+from auricle_server.observer import Observer
 from auricle_server.routes.audio import audio_routes
 from auricle_server.routes.health import health_routes
 from auricle_server.routes.hugging_face import hugging_face_routes
 from auricle_server.routes.keys import key_routes
+from auricle_server.routes.kserve import kserve_routes
 from auricle_server.routes.stream import stream_routes
 from auricle_server.routes.tasks import task_routes
 from auricle_server.routes.writes import write_routes
@@ -33,23 +38,32 @@ _log = logging.getLogger("auricle")
 
 
 def create_app(service: Service, gate: Gate) -> FastAPI:
+    log = process_log(service.settings.log_format)
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        yield
+        log.flush()  # a signal ends the process without its exit handlers
+
     app = FastAPI(
+        lifespan=lifespan,
         title="auricle",
         summary="Many audio classifiers from one frozen Audio Spectrogram Transformer.",
         version=version("auricle"),
         redoc_url=None,
         responses={"4XX": {"model": ErrorReply}, "5XX": {"model": ErrorReply}},
     )
-    metrics = Metrics(service)
+    metrics = Metrics(service, log)
     intake = Intake(service, gate)
-    app.include_router(audio_routes(intake, metrics))
-    app.include_router(stream_routes(intake))
-    app.include_router(hugging_face_routes(intake, metrics))
+    app.include_router(audio_routes(intake))
+    app.include_router(stream_routes(intake, metrics))
+    app.include_router(hugging_face_routes(intake))
     app.include_router(task_routes(service, gate))
     app.include_router(write_routes(service, gate, metrics))
     app.include_router(key_routes(service, gate))
     app.include_router(health_routes(service, gate, metrics))
-    app.add_middleware(Measure, metrics=metrics)
+    app.include_router(kserve_routes(intake))
+    app.add_middleware(Observer, metrics, log if service.settings.log_requests else None)
     handle_errors(app)
     describe = app.openapi
 
@@ -64,6 +78,7 @@ def create_app(service: Service, gate: Gate) -> FastAPI:
 
 def serve(settings: Settings) -> None:
     """Serve until a signal. Raises whatever kept the engine from starting."""
+    process_log(settings.log_format)
     keys = Store(settings.store).keys
     check_exposure(settings, keys)
     listener = _listen(settings.host, settings.port)
@@ -78,6 +93,7 @@ def serve(settings: Settings) -> None:
     app = create_app(service, Gate(keys, token, settings.require_keys))
     config = uvicorn.Config(
         app,
+        log_config=None,
         log_level="warning",
         access_log=False,
         ws_per_message_deflate=False,  # audio does not shrink

@@ -12,6 +12,7 @@ from auricle.names import ADMIN, EVERY_NAMESPACE, check_task_id, in_namespace
 from auricle.replies import Scope
 from auricle.store.keys import Keys
 from auricle_server.settings import Settings
+from auricle_server.trace import CURRENT
 
 # The header is read by hand, as a FastAPI dependency costs more than the check itself.
 SCHEMES = {"bearer": {"type": "http", "scheme": "bearer"}}
@@ -27,7 +28,8 @@ class Caller:
 
     def reach(self, task: str) -> None:
         """The refusal is the same whether or not the task exists."""
-        if not in_namespace(check_task_id(task), self.namespace):
+        CURRENT.get().task = check_task_id(task)
+        if not in_namespace(task, self.namespace):
             raise Forbidden(
                 f"The key {self.name!r} is for the namespace {self.namespace!r}, and {task!r} is "
                 "outside it. Use a key for that task."
@@ -44,6 +46,7 @@ class Gate:
 
     def caller(self, request: HTTPConnection, *any_of: Scope, task: str | None = None) -> Caller:
         caller = self._identify(request, any_of)
+        CURRENT.get().caller = caller.name
         if not any(scope in caller.scopes for scope in any_of):
             raise Forbidden(
                 f"The key {caller.name!r} lacks the scope {any_of[0]!r}. Use one that has it."
@@ -53,7 +56,9 @@ class Gate:
         return caller
 
     def admin(self, request: HTTPConnection) -> None:
-        if self._identify(request, ()) is not _ADMIN:
+        caller = self._identify(request, ())
+        CURRENT.get().caller = caller.name
+        if caller is not _ADMIN:
             raise Forbidden("No key can manage keys. Use the admin token.")
 
     def _identify(self, request: HTTPConnection, any_of: tuple[Scope, ...]) -> Caller:

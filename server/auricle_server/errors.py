@@ -16,6 +16,7 @@ from starlette.requests import HTTPConnection
 
 from auricle import errors
 from auricle.schema import describe
+from auricle_server.trace import CURRENT, HEADER
 
 STATUSES: dict[type[errors.AuricleError], int] = {
     errors.Unauthorized: 401,
@@ -33,17 +34,25 @@ STATUSES: dict[type[errors.AuricleError], int] = {
     errors.StoreError: 503,
 }
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}}
-_PLAIN = ("/hf/",)  # other protocols, whose error is a string
+_KSERVE = "/v2/"
+_PLAIN = ("/hf/", _KSERVE)  # other protocols, whose error is a string
 
 _log = logging.getLogger("auricle")
+
+
+def record(error: errors.AuricleError) -> int:
+    """Note that the request ends with this error, and give its status."""
+    if isinstance(error, errors.StoreError):  # the operator must mend it, not the caller
+        _log.error("%s", error)
+    trace = CURRENT.get()
+    trace.status, trace.error = STATUSES.get(type(error), 500), error.code
+    return trace.status
 
 
 def handle_errors(app: FastAPI) -> None:
     @app.exception_handler(errors.AuricleError)
     async def ours(request: HTTPConnection, error: errors.AuricleError) -> JSONResponse:
-        if isinstance(error, errors.StoreError):  # the operator must mend it, not the caller
-            _log.error("%s", error)
-        status = STATUSES.get(type(error), 500)
+        status = record(error)
         return _reply(request, status, error.code, str(error), _HEADERS.get(status))
 
     @app.exception_handler(RequestValidationError)
@@ -61,13 +70,16 @@ def handle_errors(app: FastAPI) -> None:
 
     @app.exception_handler(Exception)
     async def unexpected(request: Request, _: Exception) -> JSONResponse:
-        # uvicorn logs the traceback.
-        return _reply(request, 500, "internal", "The server failed. Its log has the cause.", None)
+        # uvicorn logs the traceback. This reply is made outside the middleware that adds the ID.
+        message = "The server failed. Its log has the cause."
+        return _reply(request, 500, "internal", message, {HEADER: CURRENT.get().id})
 
 
 def _reply(
     request: HTTPConnection, status: int, code: str, message: str, headers: Mapping[str, str] | None
 ) -> JSONResponse:
-    path = request.scope["path"].removeprefix(request.scope.get("root_path", ""))
+    path = request.scope["path"].removeprefix(request.scope.get("root_path", "")) + "/"
+    if status == 422 and path.startswith(_KSERVE):
+        status = 400
     error = message if path.startswith(_PLAIN) else {"code": code, "message": message}
     return JSONResponse({"error": error}, status, headers)

@@ -12,6 +12,7 @@ from auricle.engine.scheduler import Ticket
 from auricle.local import Local
 from auricle_server.auth import Gate
 from auricle_server.service import Service
+from auricle_server.trace import CURRENT
 from auricle_server.uploads import Upload, upload
 
 Work = Callable[[Local, Upload, Ticket], BaseModel | Response]
@@ -29,12 +30,18 @@ class Intake:
         caller = self.gate.caller(request, "classify")
         for task in tasks:
             caller.reach(task)
-        if self.service.ready:  # so that nobody uploads hours of audio to a mistyped task
-            for task in tasks:
-                self.service.local.result().store.resolve(task, version)
         ticket = Ticket(tasks[0] if tasks else "")
+        CURRENT.get().receipt = ticket.receipt
+        if self.service.ready:  # so that nobody uploads hours of audio to a mistyped task
+            store = self.service.local.result().store
+            # Until the work chooses, a failure counts against these.
+            ticket.receipt.versions = {t: store.resolve(t, version).version for t in tasks}
         with self.service.admission.place(ticket.task):
             yield ticket
+
+    def max_bytes(self, max_mb: int | None) -> int:
+        allowed_mb = self.service.settings.max_upload_mb
+        return min(max_mb or allowed_mb, allowed_mb) * 2**20
 
     async def answer(
         self,
@@ -53,10 +60,8 @@ class Intake:
             # Here, as a long recording's reply would stall the event loop.
             return Response(reply.model_dump_json(), media_type="application/json")
 
-        allowed_mb = self.service.settings.max_upload_mb
-        max_bytes = min(max_mb or allowed_mb, allowed_mb) * 2**20
         with self.admit(request, tasks, version) as ticket:
-            async with upload(request, max_bytes, max_files) as body:
+            async with upload(request, self.max_bytes(max_mb), max_files) as body:
                 watcher = asyncio.create_task(_watch(request, ticket))
                 try:
                     return await self.service.call(run)

@@ -1,71 +1,112 @@
 """Prometheus metrics. Every label comes from a route or a stored task, never from a request."""
 
-import time
+from collections.abc import Iterator
 
-from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from prometheus_client import (
+    CollectorRegistry,
+    Counter,
+    Histogram,
+    Metric,
+    ProcessCollector,
+    disable_created_metrics,
+    generate_latest,
+)
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
 
-from auricle.replies import Classification
+from auricle.receipt import STAGES
+from auricle.replies import WindowMessage
+from auricle.store.history import History
+from auricle_server.logs import Log
 from auricle_server.service import Service
+from auricle_server.task_metrics import TaskMetrics
+from auricle_server.trace import Trace
 
-_BUCKETS_S = (0.005, 0.01, 0.02, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60)
+_BUCKETS_S = (0.005, 0.01, 0.015, 0.02, 0.03, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60)
+_STAGE_BUCKETS_S = (0.0005, 0.001, 0.0025, *_BUCKETS_S)
+_BATCH_SIZES = (1, 2, 4, 8, 16, 32, 64)
 
 
 class Metrics:
-    def __init__(self, service: Service) -> None:
-        self.registry = registry = CollectorRegistry()
-        self.requests = Counter(
-            "auricle_requests", "HTTP requests", ["route", "status"], registry=registry
+    def __init__(self, service: Service, log: Log) -> None:
+        # Prometheus would store each `_created` as one more series.
+        disable_created_metrics()  # type: ignore[no-untyped-call]
+        self._service, self._log = service, log
+        self._tasks = TaskMetrics(self._history)
+        self._registry = registry = CollectorRegistry()
+        self._requests = Counter(
+            "auricle_requests", "Requests", ["route", "status"], registry=registry
         )
-        self.seconds = Histogram(
+        self._seconds = Histogram(
             "auricle_request_seconds",
             "Time to answer",
             ["route"],
             buckets=_BUCKETS_S,
             registry=registry,
         )
-        self.classifications = Counter(
-            "auricle_classifications", "Clips classified", ["task", "status"], registry=registry
+        stages = Histogram(
+            "auricle_stage_seconds",
+            "An audio request's time in each stage",
+            ["stage"],
+            buckets=_STAGE_BUCKETS_S,
+            registry=registry,
         )
-        self.audio_seconds = Counter("auricle_audio_seconds", "Audio classified", registry=registry)
+        self._stages = {stage: stages.labels(stage) for stage in STAGES}
+        self._audio_s = Counter("auricle_audio_seconds", "Audio decoded", registry=registry)
         self.swaps = Counter("auricle_swaps", "Publishes and roll-backs", registry=registry)
-        gauges = [
-            ("ready", "1 once the server is warm", lambda: service.ready),
-            ("queue_depth", "Classify requests in progress", lambda: service.admission.taken),
-            (
-                "cache_bytes",
-                "Memory that loaded tasks take",
-                lambda: service.local.result().cache.used if service.ready else 0,
-            ),
+        ProcessCollector("auricle", registry=registry)
+        registry.register(self)
+
+    def count(self, route: str, trace: Trace, seconds: float | None) -> None:
+        """A request that has ended. A stream has no `seconds`: its client sets the pace."""
+        self._requests.labels(route, trace.status).inc()
+        if receipt := trace.receipt:
+            for task, version in receipt.versions.items():
+                self._tasks.request(task, version, trace.status, receipt.verdicts.get(task, ()))
+        if seconds is None:
+            return
+        self._seconds.labels(route).observe(seconds)
+        if receipt:
+            self._audio_s.inc(receipt.audio_s)
+            if trace.status == 200:
+                for stage, spent in receipt.seconds.items():
+                    self._stages[stage].observe(spent)
+
+    def streamed(self, task: str, window: WindowMessage, new_s: float) -> None:
+        """A stream may last for weeks, so its audio is counted as it comes."""
+        self._audio_s.inc(new_s)
+        if window.level_dbfs is not None:
+            self._tasks.window(task, window.predictions[0].score, window.level_dbfs)
+
+    def exposition(self) -> bytes:
+        return generate_latest(self._registry) + self._tasks.exposition().encode()
+
+    def collect(self) -> Iterator[Metric]:
+        """What the service's parts count for themselves."""
+        service, ready = self._service, self._service.ready
+        yield GaugeMetricFamily("auricle_ready", "1 once the server is warm", ready)
+        yield GaugeMetricFamily(
+            "auricle_queue_depth", "Audio requests in progress", service.admission.taken
+        )
+        yield CounterMetricFamily(
+            "auricle_log_dropped_lines", "Lines that the log's reader missed", self._log.dropped
+        )
+        if not ready:
+            return
+        local = service.local.result()
+        cache, passes = local.cache, local.engine.scheduler.passes.copy()
+        yield GaugeMetricFamily("auricle_cache_bytes", "Memory that loaded tasks take", cache.used)
+        yield CounterMetricFamily("auricle_cache_hits", "Tasks found in memory", cache.hits)
+        yield CounterMetricFamily("auricle_cache_misses", "Tasks not yet loaded", cache.misses)
+        buckets = [
+            (f"{bound:.1f}", sum(count for size, count in passes.items() if size <= bound))
+            for bound in _BATCH_SIZES
         ]
-        for name, description, read in gauges:
-            Gauge(f"auricle_{name}", description, registry=registry).set_function(read)
+        yield HistogramMetricFamily(
+            "auricle_batch_size",
+            "Windows in one pass of the backbone",
+            [*buckets, ("+Inf", sum(passes.values()))],
+            sum(size * count for size, count in passes.items()),
+        )
 
-    def classified(self, reply: Classification) -> Classification:
-        self.classifications.labels(reply.task, reply.status).inc()
-        self.audio_seconds.inc(reply.duration_s)
-        return reply
-
-
-class Measure:
-    """Middleware that counts and times each request."""
-
-    def __init__(self, app: ASGIApp, metrics: Metrics) -> None:
-        self._app, self._metrics = app, metrics
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http":
-            return await self._app(scope, receive, send)
-        start, status = time.perf_counter(), 500
-
-        async def watch(message: Message) -> None:
-            nonlocal status
-            status = message.get("status", status)
-            await send(message)
-
-        try:
-            await self._app(scope, receive, watch)
-        finally:
-            route = getattr(scope.get("route"), "name", "other")
-            self._metrics.requests.labels(route, status).inc()
-            self._metrics.seconds.labels(route).observe(time.perf_counter() - start)
+    def _history(self, task: str) -> History:
+        return self._service.local.result().store.history(task)

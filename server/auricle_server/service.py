@@ -4,8 +4,10 @@ import asyncio
 import gc
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextvars import copy_context
 from typing import TypeVar
 
+from auricle.errors import Unavailable
 from auricle.local import Local
 from auricle_server.admission import Admission
 from auricle_server.settings import Settings
@@ -33,10 +35,16 @@ class Service:
     def ready(self) -> bool:
         return self.local.done() and self.local.exception() is None
 
+    def warm(self) -> Local:
+        if not self.ready:
+            raise Unavailable("The server is warming up. Try again shortly.")
+        return self.local.result()
+
     async def call(
         self, work: Callable[[Local], T], threads: ThreadPoolExecutor | None = None
     ) -> T:
-        done = (threads or self._threads).submit(lambda: work(self.local.result()))
+        context = copy_context()  # so that what the work logs has the request's ID
+        done = (threads or self._threads).submit(context.run, lambda: work(self.local.result()))
         return await asyncio.wrap_future(done)
 
     def _start(self) -> Local:

@@ -18,4 +18,6 @@ class Settings:
     max_upload_mb: int = defaults.MAX_UPLOAD_MB
     require_keys: bool = False
     allow_anonymous: bool = False
+    log_format: defaults.LogFormat = "auto"
+    log_requests: bool = True
     admin_token: str | None = field(default=None, repr=False)

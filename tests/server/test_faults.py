@@ -48,7 +48,7 @@ def test_a_corrupt_file_takes_out_only_its_version_and_is_reported(server, clien
     ]:
         with pytest.raises(StoreError, match="damaged"):
             call()
-    assert digest in server.log
+    wait_until(lambda: digest in server.log)
     store.start_rollout(task, RolloutPlan(version=2, mode="canary", share=1))
     assert client.classify(CLIP, task).version == 1
     client.publish(bad.to_bytes(), live=False)

@@ -114,7 +114,7 @@ def test_swaps_do_not_fill_the_cache(http, client, task, checkpoint):
         return next(
             line
             for line in http.get("/metrics").text.split("\n")
-            if line.startswith("auricle_cache")
+            if line.startswith("auricle_cache_bytes")
         )
 
     client.publish(random_task(checkpoint, "fill", 100).to_bytes(), task)

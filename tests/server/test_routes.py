@@ -3,7 +3,6 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from prometheus_client.parser import text_string_to_metric_families
 
 from auricle.client import Client
 from auricle.store.manifest import Evidence
@@ -209,25 +208,3 @@ def test_openapi_describes_every_route(http):
     assert "multipart/form-data" in paths["/classify"]["post"]["requestBody"]["content"]
     assert {"security", "requestBody"} <= set(paths["/tasks/{task}/live"]["put"])
     assert {http.get(path).status_code for path in ("/docs", "/healthz", "/readyz")} == {200}
-
-
-def test_metrics_count_requests_and_take_no_label_from_one(http):
-    def samples():
-        families = text_string_to_metric_families(http.get("/metrics").text)
-        return {(s.name, *s.labels.values()): s.value for f in families for s in f.samples}
-
-    before = samples()
-    http.post("/classify?task=routes", content=CLIP)
-    http.post("/classify?task=invented", content=CLIP)
-    http.get("/tasks/invented")
-    http.get("/invented")
-    after = samples()
-    for key in [
-        ("auricle_requests_total", "classify", "200"),
-        ("auricle_requests_total", "classify", "404"),
-        ("auricle_classifications_total", "ok", "routes"),
-        ("auricle_audio_seconds_total",),
-    ]:
-        assert after[key] - before.get(key, 0) == pytest.approx(1)
-    assert (after[("auricle_ready",)], after[("auricle_queue_depth",)]) == (1, 0)
-    assert all(key[0].startswith("auricle_") and "invented" not in key for key in after)

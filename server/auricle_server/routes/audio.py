@@ -13,14 +13,13 @@ from auricle.replies import Classification, Detection, Embeddings, Outcomes
 from auricle.thresholds import parse_thresholds
 from auricle_server.auth import OPTIONAL
 from auricle_server.intake import Intake
-from auricle_server.metrics import Metrics
 from auricle_server.parameters import Channel, KeepSteady, Threshold, TopK, Version
 from auricle_server.uploads import BINARY, Upload, openapi_body
 
 _AUDIO = openapi_body() | OPTIONAL
 
 
-def audio_routes(intake: Intake, metrics: Metrics) -> APIRouter:
+def audio_routes(intake: Intake) -> APIRouter:
     router = APIRouter(tags=["audio"])
 
     @router.post("/classify", response_model=Classification, openapi_extra=_AUDIO)
@@ -34,10 +33,9 @@ def audio_routes(intake: Intake, metrics: Metrics) -> APIRouter:
         """Classify a clip of any length, sent as the multipart field `file` or as the raw body."""
 
         def work(local: Local, body: Upload, ticket: Ticket) -> Classification:
-            reply = local.classify(
+            return local.classify(
                 body.file, task, top_k=top_k, version=version, channel=channel, ticket=ticket
             )
-            return metrics.classified(reply)
 
         return await intake.answer(request, [task], work, version=version)
 
@@ -58,8 +56,6 @@ def audio_routes(intake: Intake, metrics: Metrics) -> APIRouter:
             found = local.classify_many(
                 body.files, task, top_k=top_k, channel=channel, ticket=ticket
             )
-            for reply in filter(None, (outcome.result for outcome in found)):
-                metrics.classified(reply)
             return Outcomes(results=found)
 
         tasks = check_task_ids(task)
@@ -93,7 +89,6 @@ def audio_routes(intake: Intake, metrics: Metrics) -> APIRouter:
                 channel=channel,
                 ticket=ticket,
             )
-            metrics.audio_seconds.inc(found.duration_s)
             if format == "json":
                 return found
             # A table has no place for these.
@@ -115,11 +110,9 @@ def audio_routes(intake: Intake, metrics: Metrics) -> APIRouter:
         """A vector for each window, for search and clustering."""
 
         def work(local: Local, body: Upload, ticket: Ticket) -> Embeddings:
-            found = local.embed(
+            return local.embed(
                 body.file, task, window_s=window_s, version=version, channel=channel, ticket=ticket
             )
-            metrics.audio_seconds.inc(found.duration_s)
-            return found
 
         return await intake.answer(request, [] if task is None else [task], work, version=version)
 

@@ -1,9 +1,8 @@
 """The routes that monitoring calls."""
 
 from fastapi import APIRouter, Request, Response
-from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from prometheus_client import CONTENT_TYPE_LATEST
 
-from auricle.errors import Unavailable
 from auricle_server.auth import OPTIONAL, Gate
 from auricle_server.metrics import Metrics
 from auricle_server.service import Service
@@ -20,15 +19,13 @@ def health_routes(service: Service, gate: Gate, metrics: Metrics) -> APIRouter:
     @router.get("/readyz")
     async def readyz() -> dict[str, str]:
         """The backbone is loaded, and the live tasks' graphs are warm."""
-        if not service.ready:
-            raise Unavailable("The server is warming up. Try again shortly.")
-        runner = service.local.result().engine.runner
+        runner = service.warm().engine.runner
         return {"status": "ready", "device": runner.device, "precision": runner.precision}
 
-    @router.get("/metrics", response_class=Response, openapi_extra=OPTIONAL)
+    @router.get("/metrics", response_class=Response, openapi_extra=OPTIONAL, name="metrics")
     def prometheus(request: Request) -> Response:
         """Metrics in Prometheus's text format."""
         gate.caller(request, "metrics")
-        return Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_LATEST)
+        return Response(metrics.exposition(), media_type=CONTENT_TYPE_LATEST)
 
     return router

@@ -15,7 +15,6 @@ from auricle.schema import Closed
 from auricle.sources import Source
 from auricle_server.auth import OPTIONAL
 from auricle_server.intake import Intake
-from auricle_server.metrics import Metrics
 from auricle_server.uploads import Upload, media_type, openapi_body, parsed
 
 MAX_JSON_MB = 32  # it is held in memory
@@ -31,7 +30,7 @@ class _Body(BaseModel):
     parameters: _Parameters | None = None
 
 
-def hugging_face_routes(intake: Intake, metrics: Metrics) -> APIRouter:
+def hugging_face_routes(intake: Intake) -> APIRouter:
     router = APIRouter(tags=["other protocols"])
 
     @router.post(
@@ -50,7 +49,7 @@ def hugging_face_routes(intake: Intake, metrics: Metrics) -> APIRouter:
             if asked.function_to_apply:
                 _check_function(local, task, asked.function_to_apply)
             reply = local.classify(audio, task, top_k=asked.top_k or defaults.TOP_K, ticket=ticket)
-            scores = [dict(prediction) for prediction in metrics.classified(reply).predictions]
+            scores = [dict(prediction) for prediction in reply.predictions]
             return JSONResponse(scores, headers={"Auricle-Version": str(reply.version)})
 
         return await intake.answer(request, [task], work, max_mb=MAX_JSON_MB if is_json else None)

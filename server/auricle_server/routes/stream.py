@@ -14,16 +14,18 @@ from fastapi import APIRouter, WebSocket, WebSocketDisconnect, status
 from auricle import defaults
 from auricle.errors import Abandoned, AuricleError, BadRequest, Forbidden, TooSlow
 from auricle.local import Local
-from auricle.replies import END, Encoding, ErrorMessage, problem
+from auricle.replies import END, Encoding, ErrorMessage, WindowMessage, problem
 from auricle.thresholds import parse_thresholds
+from auricle_server.errors import record
 from auricle_server.intake import Intake
+from auricle_server.metrics import Metrics
 from auricle_server.parameters import Channel, KeepSteady, Threshold, TopK, Version
 from auricle_server.uploads import IDLE_S
 
 T = TypeVar("T")
 
 
-def stream_routes(intake: Intake) -> APIRouter:
+def stream_routes(intake: Intake, metrics: Metrics) -> APIRouter:
     router = APIRouter()
 
     @router.websocket("/stream")
@@ -62,6 +64,9 @@ def stream_routes(intake: Intake) -> APIRouter:
                 ticket=ticket,
             ):
                 peer.send(message.model_dump_json())
+                if isinstance(message, WindowMessage):
+                    metrics.streamed(task, message, max(message.end_s - ticket.receipt.audio_s, 0))
+                    ticket.receipt.audio_s = message.end_s
 
         with intake.admit(socket, [task], version) as ticket:
             await socket.accept()
@@ -70,6 +75,7 @@ def stream_routes(intake: Intake) -> APIRouter:
             except Abandoned:
                 pass
             except AuricleError as error:
+                record(error)
                 await peer.close(status.WS_1008_POLICY_VIOLATION, error)
             else:
                 await peer.close(status.WS_1000_NORMAL_CLOSURE)

@@ -1,0 +1,77 @@
+"""What the metrics and the log cost."""
+
+import asyncio
+import os
+import threading
+import time
+from collections.abc import Iterator
+from functools import partial
+from statistics import median
+
+import httpx
+
+from auricle.engine.scheduler import Ticket
+from auricle.store.store import Store
+from auricle_server.logs import Log
+from auricle_server.metrics import Metrics
+from auricle_server.observer import Observer
+from auricle_server.service import Service
+from auricle_server.settings import Settings
+from auricle_server.trace import CURRENT
+from benchmarks.harness import Bench, Connection, shipped, timed
+from tests.makers import wav
+from tests.servers import Server
+
+_REQUESTS = 300
+
+
+def observing(bench: Bench) -> Iterator[dict]:
+    """The ID, the counting and the log, around real requests, which leave the caches cold."""
+    service, clip = Service(Settings(store=str(bench.scratch))), wav(bench.sounds(5, 1)[0])
+    local, inside = service.local.result(), []
+    log = Log("json", os.open(bench.scratch / "log", os.O_WRONLY | os.O_CREAT))
+    (writer,) = (thread for thread in threading.enumerate() if thread.name == "auricle-log")
+
+    async def route(scope, receive, send) -> None:
+        ticket, trace = Ticket("esc50"), CURRENT.get()
+        trace.task, trace.receipt = ticket.task, ticket.receipt
+        inside.append(timed(partial(local.classify, clip, ticket.task, ticket=ticket)))
+        await send({"type": "http.response.start", "status": 200, "headers": []})
+
+    async def sent(message) -> None:
+        pass
+
+    async def requests() -> list[float]:
+        app, added = Observer(route, Metrics(service, log), log), []
+        for _ in range(_REQUESTS):
+            start = time.perf_counter()
+            await app({"type": "http", "headers": []}, None, sent)
+            added.append(1000 * (time.perf_counter() - start) - inside[-1])
+        return added
+
+    yield {"what": "on the event loop", "ms a request": median(asyncio.run(requests()))}
+    log.flush()
+    writer_s = time.clock_gettime(time.pthread_getcpuclockid(writer.ident))
+    yield {"what": "on the log's thread", "ms a request": 1000 * writer_s / _REQUESTS}
+
+
+def scrape(bench: Bench) -> Iterator[dict]:
+    """GET /metrics, once each task has had a request."""
+    file, store, clip = shipped("keywords"), Store(bench.scratch), wav(bench.sounds(1, 1)[0])
+    data, used = file.to_bytes(), 0
+    store.initialise([])
+    for number in range(1000):
+        store.publish(f"task-{number}", data, file.manifest)
+    with Server(bench.scratch) as server, httpx.Client(trust_env=False) as http:
+        get = partial(http.get, f"{server.url}/metrics")
+        for tasks in 1, 1000:
+            connection = Connection(server)
+            for number in range(used, used := tasks):
+                connection.classify(clip, f"task-{number}")
+            text = get().text
+            yield {
+                "tasks": tasks,
+                "series": sum(not line.startswith("#") for line in text.splitlines()),
+                "kB": len(text) // 1000,
+                "median ms": median(timed(get) for _ in range(20)),
+            }

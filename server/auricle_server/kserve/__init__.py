@@ -1,0 +1,1 @@
+"""KServe V2, the Open Inference Protocol, with Triton's binary tensors."""

@@ -1,0 +1,34 @@
+"""What is learnt about a request on its way through the server."""
+
+import os
+import re
+from contextvars import ContextVar
+from dataclasses import dataclass
+
+from auricle.receipt import Receipt
+
+HEADER = "x-request-id"
+_ID = re.compile(rb"[\w.:/+=-]{1,128}")  # ASCII that is safe in a header, a log and a terminal
+
+
+@dataclass
+class Trace:
+    """Holds no key, path, query or error message: any of those can quote a secret or audio."""
+
+    id: str
+    caller: str | None = None  # a key's name
+    task: str | None = None
+    error: str | None = None  # its code
+    status: int = 500  # until a reply says otherwise
+    receipt: Receipt | None = None  # of a request that brings audio
+
+
+CURRENT: ContextVar[Trace] = ContextVar("trace")
+
+
+def begin(headers: list[tuple[bytes, bytes]]) -> Trace:
+    """It is never reset: a request has its own context, in which uvicorn logs what escapes."""
+    name = HEADER.encode()
+    sent = next((value for key, value in headers if key == name), b"")
+    CURRENT.set(trace := Trace(sent.decode() if _ID.fullmatch(sent) else os.urandom(8).hex()))
+    return trace
