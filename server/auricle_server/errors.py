@@ -72,7 +72,7 @@ def handle_errors(app: FastAPI) -> None:
     async def unexpected(request: Request, _: Exception) -> JSONResponse:
         # uvicorn logs the traceback. This reply is made outside the middleware that adds the ID.
         message = "The server failed. Its log has the cause."
-        return _reply(request, 500, "internal", message, {HEADER: CURRENT.get().id})
+        return _reply(request, 500, "internal", message, {HEADER.decode(): CURRENT.get().id})
 
 
 def _reply(

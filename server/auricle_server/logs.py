@@ -6,6 +6,7 @@ import os
 import queue
 import threading
 import time
+from collections.abc import Callable
 from datetime import UTC, datetime
 from functools import cache
 from typing import Any
@@ -15,11 +16,12 @@ from auricle.defaults import LogFormat
 from auricle_server.trace import CURRENT
 
 MAX_WAITING = 10_000
-_GATHER_S = 0.05  # so that a busy server wakes the writer 20 times a second, not for each request
+_GATHER_S = 0.2  # so that a busy server does not wake the writer for each request
 _FLUSH_S = 2
 _STDERR = 2
 
-_Entry = tuple[float, str, str, dict[str, Any]]  # time, level, message and fields
+Fields = Callable[[], dict[str, Any]]  # called on the writer's thread
+_Entry = tuple[float, str, str, Fields]  # time, level, message and fields
 
 
 class Log(logging.Handler):
@@ -37,7 +39,7 @@ class Log(logging.Handler):
         self._waiting: queue.SimpleQueue[_Entry | threading.Event] = queue.SimpleQueue()
         threading.Thread(target=self._write, name="auricle-log", daemon=True).start()
 
-    def add(self, level: str, message: str, fields: dict[str, Any]) -> None:
+    def add(self, level: str, message: str, fields: Fields) -> None:
         """A request's line comes straight here, as a `LogRecord` costs more than all the rest."""
         if self._waiting.qsize() < MAX_WAITING:
             self._waiting.put((time.time(), level, message, fields))
@@ -50,7 +52,7 @@ class Log(logging.Handler):
             fields = {"request_id": trace and trace.id, "traceback": None}
             if record.exc_info:
                 fields["traceback"] = logging.Formatter().formatException(record.exc_info)
-            self.add(record.levelname.lower(), record.getMessage().strip(), fields)
+            self.add(record.levelname.lower(), record.getMessage().strip(), lambda: fields)
         except Exception:
             self.handleError(record)
 
@@ -73,7 +75,7 @@ class Log(logging.Handler):
     def _send(self, entry: _Entry) -> None:
         """One write a line, so that servers which share a pipe do not cut into each other's."""
         at, level, message, fields = entry
-        known = {name: value for name, value in fields.items() if value is not None}
+        known = {name: value for name, value in fields().items() if value is not None}
         line = self._line(datetime.fromtimestamp(at, UTC), level, message, known)
         data = f"{line}\n".encode(errors="backslashreplace")
         try:

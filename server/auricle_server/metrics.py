@@ -1,11 +1,11 @@
 """Prometheus metrics. Every label comes from a route or a stored task, never from a request."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 from prometheus_client import (
     CollectorRegistry,
     Counter,
-    Histogram,
     Metric,
     ProcessCollector,
     disable_created_metrics,
@@ -16,6 +16,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 from auricle.receipt import STAGES
 from auricle.replies import WindowMessage
 from auricle.store.history import History
+from auricle_server.histogram import Histogram
 from auricle_server.logs import Log
 from auricle_server.service import Service
 from auricle_server.task_metrics import TaskMetrics
@@ -32,25 +33,11 @@ class Metrics:
         disable_created_metrics()  # type: ignore[no-untyped-call]
         self._service, self._log = service, log
         self._tasks = TaskMetrics(self._history)
+        # Only the event loop writes these three.
+        self._requests: dict[tuple[str, int], int] = defaultdict(int)
+        self._seconds: dict[str, Histogram] = defaultdict(lambda: Histogram(_BUCKETS_S))
+        self._stages: dict[str, Histogram] = {s: Histogram(_STAGE_BUCKETS_S) for s in STAGES}
         self._registry = registry = CollectorRegistry()
-        self._requests = Counter(
-            "auricle_requests", "Requests", ["route", "status"], registry=registry
-        )
-        self._seconds = Histogram(
-            "auricle_request_seconds",
-            "Time to answer",
-            ["route"],
-            buckets=_BUCKETS_S,
-            registry=registry,
-        )
-        stages = Histogram(
-            "auricle_stage_seconds",
-            "An audio request's time in each stage",
-            ["stage"],
-            buckets=_STAGE_BUCKETS_S,
-            registry=registry,
-        )
-        self._stages = {stage: stages.labels(stage) for stage in STAGES}
         self._audio_s = Counter("auricle_audio_seconds", "Audio decoded", registry=registry)
         self.swaps = Counter("auricle_swaps", "Publishes and roll-backs", registry=registry)
         ProcessCollector("auricle", registry=registry)
@@ -58,18 +45,18 @@ class Metrics:
 
     def count(self, route: str, trace: Trace, seconds: float | None) -> None:
         """A request that has ended. A stream has no `seconds`: its client sets the pace."""
-        self._requests.labels(route, trace.status).inc()
+        self._requests[route, trace.status] += 1
         if receipt := trace.receipt:
             for task, version in receipt.versions.items():
                 self._tasks.request(task, version, trace.status, receipt.verdicts.get(task, ()))
         if seconds is None:
             return
-        self._seconds.labels(route).observe(seconds)
+        self._seconds[route].add(seconds)
         if receipt:
             self._audio_s.inc(receipt.audio_s)
             if trace.status == 200:
                 for stage, spent in receipt.seconds.items():
-                    self._stages[stage].observe(spent)
+                    self._stages[stage].add(spent)
 
     def streamed(self, task: str, window: WindowMessage, new_s: float) -> None:
         """A stream may last for weeks, so its audio is counted as it comes."""
@@ -81,7 +68,12 @@ class Metrics:
         return generate_latest(self._registry) + self._tasks.exposition().encode()
 
     def collect(self) -> Iterator[Metric]:
-        """What the service's parts count for themselves."""
+        requests = CounterMetricFamily("auricle_requests", "Requests", labels=["route", "status"])
+        for (route, status), count in self._requests.copy().items():
+            requests.add_metric([route, str(status)], count)
+        yield requests
+        yield _histograms("auricle_request_seconds", "Time to answer", "route", self._seconds)
+        yield _histograms("auricle_stage_seconds", "Time in each stage", "stage", self._stages)
         service, ready = self._service, self._service.ready
         yield GaugeMetricFamily("auricle_ready", "1 once the server is warm", ready)
         yield GaugeMetricFamily(
@@ -93,20 +85,22 @@ class Metrics:
         if not ready:
             return
         local = service.local.result()
-        cache, passes = local.cache, local.engine.scheduler.passes.copy()
+        cache, sizes = local.cache, Histogram(_BATCH_SIZES)
         yield GaugeMetricFamily("auricle_cache_bytes", "Memory that loaded tasks take", cache.used)
         yield CounterMetricFamily("auricle_cache_hits", "Tasks found in memory", cache.hits)
         yield CounterMetricFamily("auricle_cache_misses", "Tasks not yet loaded", cache.misses)
-        buckets = [
-            (f"{bound:.1f}", sum(count for size, count in passes.items() if size <= bound))
-            for bound in _BATCH_SIZES
-        ]
+        for size, count in local.engine.scheduler.passes.copy().items():
+            sizes.add(size, count)
         yield HistogramMetricFamily(
-            "auricle_batch_size",
-            "Windows in one pass of the backbone",
-            [*buckets, ("+Inf", sum(passes.values()))],
-            sum(size * count for size, count in passes.items()),
+            "auricle_batch_size", "Windows in one pass of the backbone", sizes.buckets(), sizes.sum
         )
 
     def _history(self, task: str) -> History:
         return self._service.local.result().store.history(task)
+
+
+def _histograms(name: str, meaning: str, label: str, each: dict[str, Histogram]) -> Metric:
+    family = HistogramMetricFamily(name, meaning, labels=[label])
+    for value, histogram in each.copy().items():
+        family.add_metric([value], histogram.buckets(), histogram.sum)
+    return family

@@ -1,6 +1,7 @@
 """Gives each request an ID and, once its reply has gone, counts and logs it."""
 
 import time
+from functools import partial
 from typing import Any
 
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -27,7 +28,7 @@ class Observer:
         async def watch(message: Message) -> None:
             if message["type"] in _STARTS:
                 trace.status = message.get("status", 101)
-                own = HEADER.encode(), trace.id.encode()
+                own = HEADER, trace.id.encode()
                 message["headers"] = [*(message.get("headers") or ()), own]
             await send(message)
 
@@ -42,7 +43,7 @@ class Observer:
             self._metrics.count(route, trace, seconds if scope["type"] == "http" else None)
             if self._log and (route not in _PROBES or trace.status in (401, 403, 500)):
                 level = "error" if trace.status >= 500 else "info"
-                self._log.add(level, "request", _fields(route, trace, seconds))
+                self._log.add(level, "request", partial(_fields, route, trace, seconds))
 
 
 def _fields(route: str, trace: Trace, seconds: float) -> dict[str, Any]:

@@ -1,16 +1,15 @@
 """Each task's series. They follow the store, so neither callers nor swaps can multiply them."""
 
 import threading
-from bisect import bisect_left
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from itertools import accumulate
 from typing import get_args
 
 from auricle.errors import StoreError
 from auricle.receipt import Verdict
 from auricle.replies import Status
 from auricle.store.history import History
+from auricle_server.histogram import Histogram
 
 _STATUSES: tuple[Status, ...] = get_args(Status)
 _SCORES = (0.2, 0.4, 0.6, 0.8, 0.9)
@@ -29,13 +28,11 @@ class _Task:
     def __init__(self, history: History) -> None:
         self.history = history
         self.versions: dict[int | str, _Version] = {}
-        self.scores, self.score_sum = [0] * (len(_SCORES) + 1), 0.0
-        self.levels = [0] * (len(_LEVELS_DBFS) + 1)
+        self.scores, self.levels = Histogram(_SCORES), Histogram(_LEVELS_DBFS)
 
     def hear(self, score: float, level_dbfs: float) -> None:
-        self.levels[bisect_left(_LEVELS_DBFS, level_dbfs)] += 1
-        self.scores[bisect_left(_SCORES, score)] += 1
-        self.score_sum += score
+        self.scores.add(score)
+        self.levels.add(level_dbfs)
 
     def follow(self, history: History) -> None:
         if history.revision > self.history.revision:
@@ -114,20 +111,19 @@ class TaskMetrics:
                 yield f'{name}{{{labels},status="{status}"}} {count}\n'
         yield _head(name := "auricle_score", "histogram", "Each clip's best score")
         for labels, task in tasks:
-            yield _histogram(name, labels, _SCORES, task.scores)
-            yield f"{name}_sum{{{labels}}} {task.score_sum}\n"
+            yield _histogram(name, labels, task.scores)
+            yield f"{name}_sum{{{labels}}} {task.scores.sum}\n"
         # No sum: one that falls is not a counter.
         yield _head(name := "auricle_level_dbfs", "histogram", "Each clip's loudest window")
         for labels, task in tasks:
-            yield _histogram(name, labels, _LEVELS_DBFS, task.levels)
+            yield _histogram(name, labels, task.levels)
 
 
 def _head(name: str, kind: str, meaning: str) -> str:
     return f"# HELP {name} {meaning}\n# TYPE {name} {kind}\n"
 
 
-def _histogram(name: str, labels: str, bounds: Sequence[float], counts: list[int]) -> str:
-    totals = list(accumulate(counts))
-    buckets = zip([*bounds, "+Inf"], totals, strict=True)
+def _histogram(name: str, labels: str, histogram: Histogram) -> str:
+    buckets = histogram.buckets()
     lines = [f'{name}_bucket{{{labels},le="{bound}"}} {total}\n' for bound, total in buckets]
-    return f"{''.join(lines)}{name}_count{{{labels}}} {totals[-1]}\n"
+    return f"{''.join(lines)}{name}_count{{{labels}}} {buckets[-1][1]}\n"

@@ -1,13 +1,13 @@
 """What is learnt about a request on its way through the server."""
 
-import os
+import random
 import re
 from contextvars import ContextVar
 from dataclasses import dataclass
 
 from auricle.receipt import Receipt
 
-HEADER = "x-request-id"
+HEADER = b"x-request-id"
 _ID = re.compile(rb"[\w.:/+=-]{1,128}")  # ASCII that is safe in a header, a log and a terminal
 
 
@@ -28,7 +28,7 @@ CURRENT: ContextVar[Trace] = ContextVar("trace")
 
 def begin(headers: list[tuple[bytes, bytes]]) -> Trace:
     """It is never reset: a request has its own context, in which uvicorn logs what escapes."""
-    name = HEADER.encode()
-    sent = next((value for key, value in headers if key == name), b"")
-    CURRENT.set(trace := Trace(sent.decode() if _ID.fullmatch(sent) else os.urandom(8).hex()))
+    sent = dict(headers).get(HEADER)
+    trace = Trace(sent.decode() if sent and _ID.fullmatch(sent) else random.randbytes(8).hex())
+    CURRENT.set(trace)
     return trace

@@ -94,7 +94,7 @@ def test_no_key_or_audio_is_logged_and_a_signal_loses_no_line(checkpoint, tmp_pa
 def test_a_terminal_gets_text_that_cannot_rewrite_it():
     screen, terminal = pty.openpty()
     log = Log("auto", terminal)
-    log.add("error", "one\n\x1b[2Jtwo", {"status": 503, "task": None})
+    log.add("error", "one\n\x1b[2Jtwo", lambda: {"status": 503, "task": None})
     log.flush()
     assert os.read(screen, 999).split(b" ", 1)[1] == b"error: one\\n\\x1b[2Jtwo status=503\r\n"
 
@@ -103,7 +103,7 @@ def test_a_reader_that_stops_costs_lines_and_holds_up_nobody():
     reader, writer = os.pipe()
     log, count = Log("json", writer), 3 * MAX_WAITING
     for number in range(count):
-        log.add("info", "request", {"number": number})
+        log.add("info", "request", {"number": number}.copy)
     assert log.dropped > 0
     with open(reader) as pipe:
         numbers = [json.loads(pipe.readline())["number"] for _ in range(count - log.dropped)]
