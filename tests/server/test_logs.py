@@ -4,14 +4,19 @@ import os
 import pty
 import signal
 from datetime import datetime
+from unittest.mock import Mock
 
 import httpx
 import pytest
+from fastapi import FastAPI
+from fastapi.testclient import TestClient
 
 from auricle.client import Client
 from auricle.replies import RolloutPlan
 from auricle.store.store import Store
+from auricle_server.errors import handle_errors
 from auricle_server.logs import MAX_WAITING, Log
+from auricle_server.observer import Observer
 from tests.makers import random_task, tone, wav
 from tests.servers import TOKEN, Server, wait_until
 
@@ -118,3 +123,25 @@ def test_an_exception_stays_on_one_line():
     )
     with open(reader) as pipe:
         assert json.loads(pipe.readline())["traceback"] == "KeyError: 'x'"
+
+
+def test_a_crash_is_a_500_with_the_requests_id_in_the_reply_and_the_log():
+    reader, writer = os.pipe()
+    app, log = FastAPI(), Log("json", writer)
+    app.get("/crash", name="crash")(lambda: 1 / 0)
+    app.add_middleware(Observer, Mock(), log)
+    handle_errors(app)
+    reply = TestClient(app, raise_server_exceptions=False).get("/crash")
+    with open(reader) as pipe:
+        line = json.loads(pipe.readline())
+    assert (line["level"], line["status"], line["error"]) == ("error", 500, "internal")
+    assert (reply.status_code, reply.headers["x-request-id"]) == (500, line["request_id"])
+
+
+def test_flags_choose_text_and_no_request_lines(checkpoint, tmp_path):
+    flags = "--backbone", checkpoint.folder, "--log-format", "text", "--no-log-requests"
+    with Server(tmp_path, *flags) as server:
+        assert httpx.get(f"{server.url}/tasks", trust_env=False).headers["x-request-id"]
+        server.process.send_signal(signal.SIGTERM)
+        server.process.wait(30)
+        assert server.log.splitlines()[-1][9:].startswith("Ready at http")
