@@ -24,6 +24,7 @@ from auricle_server.logs import process_log
 from auricle_server.metrics import Metrics
 from auricle_server.observer import Observer
 from auricle_server.routes.audio import audio_routes
+from auricle_server.routes.console import console_routes
 from auricle_server.routes.health import health_routes
 from auricle_server.routes.hugging_face import hugging_face_routes
 from auricle_server.routes.keys import key_routes
@@ -63,6 +64,7 @@ def create_app(service: Service, gate: Gate) -> FastAPI:
     app.include_router(key_routes(service, gate))
     app.include_router(health_routes(service, gate, metrics))
     app.include_router(kserve_routes(intake))
+    app.include_router(console_routes())
     app.add_middleware(Observer, metrics, log if service.settings.log_requests else None)
     handle_errors(app)
     describe = app.openapi
