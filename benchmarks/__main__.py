@@ -11,7 +11,15 @@ from benchmarks import accuracy, events, latency, model, monitoring, scale, trai
 from benchmarks.harness import RESULTS, Bench
 
 SPEED = [latency.requests, latency.forms, latency.interfaces, latency.command]
-SPEED += [model.model, model.attention, scale.load, scale.start, scale.long, scale.folder]
+SPEED += [
+    model.model,
+    model.engines,
+    model.attention,
+    scale.load,
+    scale.start,
+    scale.long,
+    scale.folder,
+]
 SPEED += [monitoring.observing, monitoring.scrape, training.training]
 NEED_DATA = [accuracy.accuracy, events.planted, events.spotting, training.probes, training.recipes]
 ALL = {section.__name__: section for section in SPEED + NEED_DATA}

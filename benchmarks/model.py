@@ -7,13 +7,16 @@ from statistics import median
 import torch
 import torch.nn.functional as F
 
+from auricle.checkpoint import Checkpoint
 from auricle.engine.engine import Engine
 from auricle.engine.openvino import ov
 from auricle.engine.runner import Row
 from auricle.model.attention import Attend, factorized_attention, fta_mask, plain_attention
 from auricle.model.profile import Grid
+from auricle_training.network import Network
 from benchmarks.harness import RESULTS, Bench, in_turns, shipped
 from benchmarks.peer import peer
+from tests.makers import random_task
 
 
 def model(bench: Bench) -> Iterator[dict]:
@@ -39,6 +42,30 @@ def model(bench: Bench) -> Iterator[dict]:
         }
 
 
+def engines(bench: Bench) -> Iterator[dict]:
+    """The model call of `esc50` by each way of running it, and of its profile on ViT-S."""
+    file, small = shipped("esc50"), Checkpoint.find("vit_small_patch16_224.augreg_in21k")
+    graph, front_end = file.manifest.graph, file.manifest.front_end
+    spectrogram = front_end.spectrogram(bench.sounds(5, 1)[0])
+    network = Network(bench.checkpoint, graph, "cpu")
+    adapter = [torch.tensor(stack) for stack in file.adapter]
+    calls = {"PyTorch, as in training": partial(network.features, spectrogram[None], adapter)}
+    for name, checkpoint, precision, task in [
+        ("OpenVINO, fp32", bench.checkpoint, "fp32", file),
+        ("ViT-S, as served", small, "auto", random_task(small, front_end=front_end)),
+        ("as served", bench.checkpoint, "auto", file),
+    ]:
+        engine = Engine(checkpoint, "cpu", precision)
+        row = Row(spectrogram, engine.load(task).weights)
+        calls[name] = partial(engine.runner.run, graph, [row])
+    rows = engine.runner.max_batch
+    calls[together := "as served, a row on each thread"] = partial(
+        engine.runner.run, graph, [row] * rows
+    )
+    for name, times in in_turns(calls, 6).items():
+        yield {"engine": name, "ms a row": median(times) / (rows if name == together else 1)}
+
+
 def attention(_: Bench) -> Iterator[dict]:
     """One step with 12 heads of 64, compiled by OpenVINO in the CPU's best float type."""
     for grid in Grid(8, 16), Grid(12, 9), Grid(12, 19), Grid(12, 29), Grid(12, 49), Grid(12, 100):
@@ -49,7 +76,7 @@ def attention(_: Bench) -> Iterator[dict]:
             "masked FTA ms": partial(F.scaled_dot_product_attention, attn_mask=mask),
             "factorized ms": partial(factorized_attention, grid=grid),
         }
-        times = in_turns({name: _compile(step, grid) for name, step in steps.items()}, 5, 100)
+        times = in_turns({name: _compile(step, grid) for name, step in steps.items()}, 10, 100)
         ms = {name: median(each) for name, each in times.items()}
         yield {
             "grid": "{} x {}".format(*grid.shape),
