@@ -54,7 +54,8 @@ def embed(
         blocks, width = 1, FEATURES
     else:
         blocks, width = len(graph.profile.pooled_blocks), engine.checkpoint.width
-    with Recording(audio, channel, MAX_VALUES // (blocks * width) * front_end.window_s) as heard:
+    most_s = MAX_VALUES // (blocks * width) * front_end.window_s
+    with Recording(audio, channel, most_s, ticket.receipt) as heard:
         cuts = windows(heard.blocks(front_end.sample_rate), front_end.window)
         for window, features in engine.features(front_end, graph, encoder.weights, cuts, ticket):
             vector = None

@@ -1,5 +1,6 @@
 """The CPU runner: OpenVINO graphs that take the adapter's weights as inputs."""
 
+import queue
 from collections.abc import Sequence
 
 import numpy as np
@@ -9,7 +10,6 @@ from auricle.checkpoint import Checkpoint
 from auricle.defaults import Precision
 from auricle.engine.cache import Cache
 from auricle.engine.graph_files import graph_file, scales_file
-from auricle.engine.lanes import Lanes
 from auricle.engine.openvino import ops, ov
 from auricle.engine.runner import MAX_GRAPHS, Row, Stacked, Weights
 from auricle.errors import BadSetting
@@ -18,9 +18,53 @@ from auricle.store.manifest import Graph
 _THREADS_PER_LANE = 4
 
 
+class Request:
+    """One graph's buffers, for one row at a time."""
+
+    def __init__(self, compiled: ov.CompiledModel) -> None:
+        self._request = compiled.create_infer_request()
+        self._bound: Weights | None = None  # the request points into its memory
+        for tensor in self._request.input_tensors:
+            tensor.data[:] = 0
+        self._request.infer()
+        self._spectrogram = self._request.get_input_tensor(0).data
+
+    def run(self, row: Row) -> Floats:
+        self._bind(row)
+        return self._request.infer()[0][0]
+
+    def start(self, row: Row) -> None:
+        self._bind(row)
+        self._request.start_async()
+
+    def result(self) -> Floats:
+        self._request.wait()
+        return self._request.get_output_tensor().data[0].copy()
+
+    def _bind(self, row: Row) -> None:
+        if row.weights is not self._bound:
+            self._request.set_input_tensors(dict(enumerate(row.weights.tensors, start=1)))
+            self._bound = row.weights
+        self._spectrogram[0] = row.spectrogram
+
+
+class _Lane:
+    """A few threads. Sharing a lone row answers soonest, and a row each does the most."""
+
+    def __init__(self, wide: ov.CompiledModel, narrow: ov.CompiledModel, threads: int) -> None:
+        self._wide = Request(wide)
+        self._narrow = [Request(narrow) for _ in range(threads)]
+
+    def run(self, rows: Sequence[Row]) -> Sequence[Floats]:
+        if len(rows) <= len(self._narrow) / 2:
+            return list(map(self._wide.run, rows))
+        for request, row in zip(self._narrow, rows, strict=False):
+            request.start(row)
+        return [request.result() for request in self._narrow[: len(rows)]]
+
+
 class CpuRunner:
     device = "cpu"
-    max_batch = 1
 
     def __init__(self, checkpoint: Checkpoint, precision: Precision) -> None:
         self._checkpoint = checkpoint
@@ -31,7 +75,8 @@ class CpuRunner:
         self._float = ov.Type.bf16 if has_bf16 and self.precision != "fp32" else ov.Type.f32
         _, threads = self._core.get_property("CPU", "RANGE_FOR_STREAMS")
         self.lanes: int = max(1, threads // _THREADS_PER_LANE)
-        self._graphs: Cache[Lanes] = Cache(MAX_GRAPHS)
+        self.max_batch: int = threads // self.lanes
+        self._graphs: Cache[queue.SimpleQueue[_Lane]] = Cache(MAX_GRAPHS)
         self._cast = self._compile_cast()
 
     def prepare(self, graph: Graph) -> None:
@@ -47,8 +92,12 @@ class CpuRunner:
         return Weights(tensors, sum(stack.nbytes for stack in stacks))
 
     def run(self, graph: Graph, rows: Sequence[Row]) -> Sequence[Floats]:
-        (row,) = rows
-        return [self._lanes(graph).run(row)]
+        lanes = self._lanes(graph)
+        lane = lanes.get()
+        try:
+            return lane.run(rows)
+        finally:
+            lanes.put(lane)
 
     def _choose(self, wanted: Precision, has_bf16: bool) -> str:
         obstacles = {
@@ -78,16 +127,30 @@ class CpuRunner:
         request.infer(stack.astype(np.float16, copy=False).ravel(), share_inputs=True)
         return np.array(request.get_output_tensor().data).reshape(stack.shape)
 
-    def _lanes(self, graph: Graph) -> Lanes:
+    def _lanes(self, graph: Graph) -> queue.SimpleQueue[_Lane]:
         return self._graphs.get(graph, lambda: self._compile(graph))
 
-    def _compile(self, graph: Graph) -> Lanes:
+    def _compile(self, graph: Graph) -> queue.SimpleQueue[_Lane]:
         scales = scales_file(self._checkpoint) if self.precision == "int8" else None
         model = self._core.read_model(graph_file(self._checkpoint, graph, scales))
         steps = ov.preprocess.PrePostProcessor(model)
         for index in range(1, len(model.inputs)):
             steps.input(index).tensor().set_element_type(self._float)
-        return Lanes(self._core, steps.build(), self.lanes, INFERENCE_PRECISION_HINT=self._float)
+        config = {
+            "INFERENCE_PRECISION_HINT": self._float,
+            "ENABLE_CPU_PINNING": False,  # a lone row runs on its caller's thread
+            "PERFORMANCE_HINT": "LATENCY",
+        }
+        model = steps.build()
+
+        def compiled(streams: int) -> ov.CompiledModel:
+            return self._core.compile_model(model, "CPU", config | {"NUM_STREAMS": streams})
+
+        wide, narrow = compiled(self.lanes), compiled(self.lanes * self.max_batch)
+        lanes: queue.SimpleQueue[_Lane] = queue.SimpleQueue()
+        for _ in range(self.lanes):
+            lanes.put(_Lane(wide, narrow, self.max_batch))
+        return lanes
 
 
 def int8_is_exact() -> bool:

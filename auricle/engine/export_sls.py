@@ -5,9 +5,11 @@ Like `export.py`, this runs as a process of its own.
 
 import sys
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
+from auricle.engine.fold import fold_norms
 from auricle.engine.openvino import ov
 from auricle.model.sls import SlsNet
 from auricle.model.sls_layout import sls_shapes
@@ -15,14 +17,18 @@ from auricle.store.manifest import SlsGraph
 
 
 def export(graph: SlsGraph) -> ov.Model:
-    network, shapes = SlsNet(in_chans=1, num_classes=0).eval(), sls_shapes()
+    network = SlsNet(in_chans=1, num_classes=0).eval()
+    for name, layer in list(network.named_modules()):
+        if isinstance(layer, nn.BatchNorm2d):
+            network.set_submodule(name, nn.Identity())
+    folded = fold_norms({name: np.ones(shape) for name, shape in sls_shapes().items()})
 
     class Flat(nn.Module):
         def forward(self, spectrogram: Tensor, *weights: Tensor) -> Tensor:
-            named = dict(zip(shapes, weights, strict=True))
+            named = dict(zip(folded, weights, strict=True))
             return torch.func.functional_call(network, named, spectrogram[:, None])
 
-    inputs = torch.zeros(1, graph.mels, graph.frames), *map(torch.ones, shapes.values())
+    inputs = torch.zeros(1, graph.mels, graph.frames), *map(torch.tensor, folded.values())
     with torch.no_grad():
         program = torch.export.export(Flat(), inputs)
     return ov.convert_model(program, input=[list(tensor.shape) for tensor in inputs])

@@ -16,7 +16,8 @@ from auricle.errors import BadSetting
 from auricle.store.manifest import Graph, SlsGraph
 
 _HERE = Path(__file__).parent
-_SOURCES = sorted([*_HERE.glob("export*.py"), _HERE / "int8.py", *_HERE.parent.glob("model/*.py")])
+_SOURCES = [_HERE / f"{name}.py" for name in ("export", "export_sls", "fold", "int8")]
+_SOURCES += sorted(_HERE.parent.glob("model/*.py"))
 _log = logging.getLogger("auricle")
 
 

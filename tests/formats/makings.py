@@ -1,8 +1,10 @@
 """The backbone and the clip behind the fixtures. They are arithmetic, so they never change."""
 
+import json
 import zlib
 
 import numpy as np
+import safetensors.numpy
 import timm
 import torch
 from timm.models._hub import save_for_hf
@@ -31,3 +33,13 @@ def clip():
     n = np.arange(40_000)
     saw = np.where(n < 20_000, (n % 64 - 32) / 64, (n % 10 - 5) / 32)
     return wav(saw + arithmetic("clip", n.shape) / 16)
+
+
+def standalone_file(manifest, shapes):
+    """A real one is 8 MB, so the fixture holds its header, and these are its weights."""
+    tensors = {}
+    for name, shape in shapes.items():
+        scale = len(shape) == 1 and name.endswith(("weight", "_var", "scale"))
+        divisor = 2 if len(shape) == 1 else 2 ** (int(np.prod(shape[1:])).bit_length() // 2 - 1)
+        tensors[name] = (arithmetic(name, shape) / divisor + scale).astype(np.float16)
+    return safetensors.numpy.save(tensors, {"auricle": json.dumps(manifest)})

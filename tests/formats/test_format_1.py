@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from auricle.local import Local
-from tests.formats.makings import clip, save_backbone
+from tests.formats.makings import clip, save_backbone, standalone_file
 from tests.makers import scores
 
 FIXTURES = Path(__file__).with_name("1")
@@ -33,6 +33,12 @@ def assert_answers(reply, expected):
 def test_a_task_file_gives_its_scores(local, name):
     task = local.publish(FIXTURES / f"{name}.safetensors").task
     assert_answers(local.classify(clip(), task), EXPECTED["files"][name])
+
+
+def test_a_standalone_task_gives_its_scores(local):
+    fixture = json.loads((FIXTURES / "standalone.json").read_text())
+    task = local.publish(standalone_file(fixture["manifest"], fixture["shapes"])).task
+    assert_answers(local.classify(clip(), task), fixture)
 
 
 def test_the_store_has_its_versions_and_their_scores(local):

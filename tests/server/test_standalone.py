@@ -24,7 +24,7 @@ def test_one_graph_matches_pytorch_for_any_standalone_task(checkpoint, monkeypat
     engine, files = Engine(checkpoint, "cpu"), [random_standalone(seed=seed) for seed in (0, 1)]
     x, network = files[0].manifest.front_end.spectrogram(SOUND), SlsNet(1, 0).eval()
     tasks = [engine.load(files[0])]
-    monkeypatch.delattr(standalone, "Lanes")  # so that nothing more can be compiled
+    monkeypatch.delattr(standalone, "sls_graph_file")  # so that nothing more can be compiled
     tasks.append(engine.load(files[1]))
     for i in 0, 1, 0:
         network.load_state_dict({name: torch.tensor(t) for name, t in files[i].sls.items()})
