@@ -79,10 +79,12 @@ def attention(_: Bench) -> Iterator[dict]:
         }
         times = in_turns({name: _compile(step, grid) for name, step in steps.items()}, 10, 100)
         ms = {name: median(each) for name, each in times.items()}
+        best = min(ms["fused global ms"], ms["plain global ms"])
         yield {
             "grid": "{} x {}".format(*grid.shape),
             **ms,
-            "x global": min(ms["fused global ms"], ms["plain global ms"]) / ms["factorized ms"],
+            "x global": best / ms["factorized ms"],
+            "SLS, x global": best / ms["SLS ms"],
         }
 
 
