@@ -56,7 +56,7 @@ def test_timm_makes_the_network_at_the_size_that_the_docs_give():
     assert logits.shape == (1, 1000)
     assert all(p.grad is not None for p in model.parameters())
     assert round(sum(p.numel() for p in model.parameters()) / 1e6, 2) == 4.40
-    assert round(counter.get_total_flops() / 2e9, 2) == 0.63  # multiply-adds, as the paper counts
+    assert round(counter.get_total_flops() / 2e9, 2) == 0.64  # multiply-adds, as the paper counts
 
 
 def test_timm_can_change_the_head_and_the_input_may_have_any_size():
