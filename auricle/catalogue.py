@@ -31,7 +31,7 @@ class Catalogue:
         for task in self._store.task_ids():
             if task > after and task.startswith(prefix) and in_namespace(task, namespace):
                 try:
-                    if live := self._store.history(task).live:
+                    if live := self._store.recent(task).live:
                         yield self._describe(task, live)[0]
                 except StoreError as error:
                     _log.error("The task %s cannot be listed. %s", task, error)

@@ -1,6 +1,7 @@
 """Stored versions -> tasks that are checked and ready to answer, within a budget of memory."""
 
 from collections.abc import Callable
+from contextlib import suppress
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from auricle import self_check
 from auricle.audio.windows import Window
 from auricle.engine.cache import Cache
 from auricle.engine.engine import Engine, LoadedTask
+from auricle.errors import BadSetting, BadTaskFile, StoreError
 from auricle.store.files import Files, digest_of
 from auricle.store.history import History, Published
 from auricle.store.task_file import TaskFile
@@ -27,6 +29,14 @@ class Loader:
 
     def offered(self, data: bytes) -> LoadedTask:
         return self._load(digest_of(data), lambda: data, new=True)
+
+    def prepare(self, old: History, new: History) -> None:
+        """Keep a loaded task loaded through another server's swap, whatever the store does next."""
+        if any(version.digest in self.cache for version in old.in_use):
+            self.follow(old)
+            for version in new.in_use:
+                with suppress(BadSetting, BadTaskFile, StoreError):  # its requests will say so
+                    self.stored(new.task, version)
 
     def follow(self, *histories: History) -> None:
         """Free the versions that have gone out of use, so that swaps do not fill memory.

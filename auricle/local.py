@@ -15,7 +15,7 @@ from auricle.comparisons import Comparisons
 from auricle.engine.engine import Engine, LoadedTask
 from auricle.engine.runner import MAX_GRAPHS
 from auricle.engine.scheduler import Ticket
-from auricle.errors import AuricleError, BadTaskFile, StoreError
+from auricle.errors import AuricleError, BadTaskFile, StoreError, Unavailable
 from auricle.loader import Loader
 from auricle.names import ADMIN, EVERY_NAMESPACE, check_task_id
 from auricle.replies import (
@@ -48,14 +48,14 @@ class Local:
 
     def __init__(
         self,
-        store: str | Path = defaults.STORE,
+        store: str | Path | Store = defaults.STORE,
         *,
         backbone: str = defaults.BACKBONE,
         device: str = "auto",
         precision: defaults.Precision = "auto",
         cache_mb: int = defaults.CACHE_MB,
     ) -> None:
-        self.store = Store(store)
+        self.store = store if isinstance(store, Store) else Store(store)
         self.engine = Engine(Checkpoint.find(backbone), device, precision)
         self._loader = Loader(self.engine, self.store.files, cache_mb * 2**20)
         self.cache = self._loader.cache
@@ -64,11 +64,15 @@ class Local:
         self.store.initialise(self._shipped())
 
     def warm(self) -> None:
-        """Compile the graphs that the versions in use need. Adapters load on first use."""
+        """Compile the graphs that the versions in use need. Adapters load on first use.
+
+        From now on an S3 store is followed in the background, and not read for each request.
+        """
+        self.store.follow(self._loader.prepare)
         warmed: set[str] = set()
         for task in self.store.task_ids():
             try:
-                history = self.store.history(task)
+                history = self.store.recent(task)
                 for version in history.in_use:
                     if version.graph not in warmed and len(warmed) < MAX_GRAPHS:
                         self._loader.stored(task, version)
@@ -195,21 +199,21 @@ class Local:
     ) -> tuple[History, Published, LoadedTask, Published | None]:
         """The version that answers, loaded, and in a roll-out the one to compare it with."""
         while True:
-            history = self.store.history(task)
+            history = self.store.recent(task)
             chosen, other, rollout = history.find(version), None, history.rollout
             if rollout and version is None and random.random() < rollout.share:
                 other = history.find(rollout.version)
                 if rollout.mode == "canary":
                     try:
                         return history, other, self._loader.stored(task, other), chosen
-                    except (StoreError, BadTaskFile) as error:
+                    except (StoreError, BadTaskFile, Unavailable) as error:
                         _log.error("The canary of %s cannot be served. %s", task, error)
                         other = None
             try:
                 return history, chosen, self._loader.stored(task, chosen), other
-            except StoreError:
+            except (StoreError, Unavailable):
                 # If the task has moved on, the version may just have been replaced and pruned.
-                if self.store.history(task).revision == history.revision:
+                if self.store.recent(task).revision == history.revision:
                     raise
 
     def _shipped(self) -> Iterator[tuple[bytes, Manifest]]:

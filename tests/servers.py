@@ -2,12 +2,15 @@
 
 import os
 import re
+import shutil
 import socket
 import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
+
+import pytest
 
 COMMAND = str(Path(sys.executable).with_name("auricle"))
 TOKEN = "test-token"
@@ -49,6 +52,10 @@ def auricle(*arguments, **env):
     command = [COMMAND, *map(str, arguments)]
     env = os.environ | {name: str(value) for name, value in env.items()}
     return subprocess.run(command, env=env, capture_output=True, text=True, timeout=300)
+
+
+def program(name):
+    return shutil.which(name) or pytest.skip(f"{name} is not on PATH; .ci/run installs it")
 
 
 def free_port():

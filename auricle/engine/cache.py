@@ -22,6 +22,9 @@ class Cache(Generic[V]):
         self._loading: dict[Hashable, Future[V]] = {}
         self._lock = threading.Lock()
 
+    def __contains__(self, key: Hashable) -> bool:
+        return key in self._values
+
     def get(self, key: Hashable, load: Callable[[], V]) -> V:
         with self._lock:
             if key in self._values:

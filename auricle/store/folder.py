@@ -1,31 +1,27 @@
-"""Durable, atomic objects in a folder. The store needs no more than this of any medium."""
+"""Durable, atomic objects in a folder."""
 
 import os
 import uuid
 from collections.abc import Callable
 from pathlib import Path
-from typing import IO
 
 from auricle.errors import StoreError
 
 
 class Folder:
+    remote = False
+
     def __init__(self, root: Path) -> None:
         self.root = root
 
-    def open(self, key: str) -> IO[bytes] | None:
+    def read(self, key: str, most: int | None = None) -> bytes | None:
         try:
-            return open(os.path.join(self.root, key), "rb")
+            with open(os.path.join(self.root, key), "rb") as file:
+                return file.read(most)
         except FileNotFoundError:
             return None
         except OSError as error:
             raise StoreError(f"The store cannot read {key}: {error.strerror}.") from error
-
-    def read(self, key: str) -> bytes | None:
-        if (file := self.open(key)) is None:
-            return None
-        with file:
-            return file.read()
 
     def names(self, key: str) -> list[str]:
         try:
@@ -33,15 +29,19 @@ class Folder:
         except FileNotFoundError:
             return []
 
+    def walk(self, key: str) -> list[str]:
+        files = filter(Path.is_file, (self.root / key).rglob("*"))
+        return [path.relative_to(self.root).as_posix() for path in files]
+
     def put(self, key: str, data: bytes) -> None:
         self._write(key, data, os.replace)
 
     def create(self, key: str, data: bytes) -> bool:
-        """Write only if absent. Of several racing writers, exactly one is told True."""
         return self._write(key, data, os.link)
 
-    def share(self, source: str, key: str) -> bool:
-        """Give an object a second key, at no cost in space. False if that cannot be done."""
+    def share(self, source: str, key: str, data: bytes) -> bool:
+        if self.read(source) != data:
+            return False
         try:
             (self.root / key).parent.mkdir(parents=True, exist_ok=True)
             os.link(self.root / source, self.root / key)

@@ -9,9 +9,10 @@ from pydantic import Field, TypeAdapter
 
 from auricle.errors import BadRequest, NotFound
 from auricle.replies import Grant, Key, NewKey
-from auricle.store.folder import Folder
 from auricle.store.log import Log, Signed
 from auricle.store.manifest import Digest
+from auricle.store.medium import Medium
+from auricle.store.poll import Poll
 
 
 class KeyAdded(Signed, Grant):
@@ -53,8 +54,19 @@ class Keyring:
 
 
 class Keys:
-    def __init__(self, folder: Folder) -> None:
-        self._log = Log(folder, "keys", _ENTRY, Keyring())
+    def __init__(self, medium: Medium) -> None:
+        self._log, self._remote = Log(medium, "keys", _ENTRY, Keyring()), medium.remote
+        self.poll: Poll | None = None
+
+    def follow(self) -> None:
+        """From now on `recent` uses no network. Raises if the keys cannot be read."""
+        if self._remote and not self.poll:
+            self._log.refresh()
+            self.poll = Poll("store's keys", self._log.refresh)
+
+    def recent(self) -> Keyring:
+        """What a request is checked against. In an outage, the keys as they last were."""
+        return self._log.shown() if self.poll else self.current()
 
     def current(self) -> Keyring:
         return self._log.current()
@@ -70,7 +82,8 @@ class Keys:
                 )
             return KeyAdded(**dict(grant), sha256=_hash(secret.encode()))
 
-        return NewKey(**dict(self._log.append(entry).after.by_name[grant.name]), key=secret)
+        self._log.show(ring := self._log.append(entry).after)
+        return NewKey(**dict(ring.by_name[grant.name]), key=secret)
 
     def revoke(self, name: str) -> None:
         def entry(ring: Keyring) -> KeyRevoked | None:
@@ -78,7 +91,10 @@ class Keys:
                 raise NotFound(f"There is no key {name[:80]!r}. See `auricle keys list`.")
             return None if ring.by_name[name].revoked_at else KeyRevoked(name=name)
 
-        self._log.append(entry)
+        self._log.show(self._log.append(entry).after)
+
+    def copy(self, source: "Keys") -> None:
+        self._log.copy(source._log)
 
 
 def _described(entry: KeyAdded) -> Key:

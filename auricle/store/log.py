@@ -1,5 +1,6 @@
 """A numbered, append-only log, and the state that its entries add up to. It needs no lock."""
 
+import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -7,12 +8,12 @@ from typing import Generic, Protocol, Self, TypeVar
 
 from pydantic import Field, TypeAdapter, ValidationError
 
-from auricle.errors import StoreError
+from auricle.errors import Conflict, StoreError
 from auricle.names import ADMIN
 from auricle.schema import Closed
-from auricle.store.folder import Folder
+from auricle.store.medium import Medium
 
-E = TypeVar("E")
+E = TypeVar("E", bound="Signed")
 E_contra = TypeVar("E_contra", contravariant=True)
 
 
@@ -43,8 +44,11 @@ class Change(Generic[S]):
 
 
 class Log(Generic[E, S]):
-    def __init__(self, folder: Folder, prefix: str, entries: TypeAdapter[E], empty: S) -> None:
-        self._folder, self._prefix, self._entries, self._known = folder, prefix, entries, empty
+    def __init__(self, medium: Medium, prefix: str, entries: TypeAdapter[E], empty: S) -> None:
+        self._medium, self._prefix, self._entries = medium, prefix, entries
+        self._known = self._shown = empty
+        self._damage: str | None = None
+        self._lock = threading.Lock()
 
     def current(self) -> S:
         """Entries never change, so it takes one look for the next one."""
@@ -56,8 +60,28 @@ class Log(Generic[E, S]):
                 raise self._damaged(state.revision + 1) from error
         return state
 
+    def shown(self) -> S:
+        """The state as of the last `refresh` or `show`. It reads nothing."""
+        if damage := self._damage:
+            raise StoreError(damage)
+        return self._shown
+
+    def show(self, state: S) -> None:
+        with self._lock:  # never back, or a slow read could undo a revocation
+            if state.revision >= self._shown.revision:
+                self._shown, self._damage = state, None
+
+    def refresh(self, prepare: Callable[[S, S], None] = lambda old, new: None) -> None:
+        try:
+            state = self.current()
+        except StoreError as error:
+            self._damage = str(error)
+            raise
+        prepare(self._shown, state)
+        self.show(state)
+
     def entry(self, number: int) -> E | None:
-        data = self._folder.read(self._key(number))
+        data = self._medium.read(self._key(number))
         try:
             return None if data is None else self._entries.validate_json(data)
         except ValidationError as error:
@@ -69,8 +93,35 @@ class Log(Generic[E, S]):
             state = self.current()
             if (entry := decide(state)) is None:
                 return Change(state, state)
-            if self._folder.create(self._key(state.revision + 1), self._entries.dump_json(entry)):
+            if self._medium.create(self._key(state.revision + 1), self._entries.dump_json(entry)):
                 return Change(state, state.after(entry))
+
+    def copy(self, source: "Log[E, S]", before: Callable[[S], None] = lambda _: None) -> Change[S]:
+        """Add the entries that this lacks. `before` gets the source's state, if there are any."""
+        mine, theirs = self.current(), source.current()
+        for number in range(1, min(mine.revision, theirs.revision) + 1):
+            self._agree(source, number)
+        if mine.revision >= theirs.revision:
+            return Change(mine, mine)
+        before(theirs)
+        for number in range(mine.revision + 1, theirs.revision + 1):
+            if (entry := source.entry(number)) is None:
+                raise source._damaged(number)
+            if not self._medium.create(self._key(number), self._entries.dump_json(entry)):
+                self._agree(source, number)
+        return Change(mine, theirs)
+
+    def _agree(self, source: "Log[E, S]", number: int) -> None:
+        """Whoever signed them and when, as each new store publishes the shipped tasks itself."""
+        mine, theirs = (
+            entry and entry.model_dump(exclude=set(Signed.model_fields))
+            for entry in (self.entry(number), source.entry(number))
+        )
+        if mine != theirs:
+            raise Conflict(
+                f"The two stores have different entries at {self._key(number)}, and logs cannot "
+                "be merged. Copy to a new store, or publish or add what you need yourself."
+            )
 
     def _key(self, number: int) -> str:
         return f"{self._prefix}/{number:08}.json"

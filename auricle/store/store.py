@@ -4,23 +4,28 @@ store.json                                  the store's format
 files/TASK/DIGEST.GENERATION.safetensors    task files, named by their SHA-256
 logs/TASK/00000001.json                     each task's log
 keys/00000001.json                          the log of keys
+notices/000000000001                        in a remote store, which task each write was to
 """
 
 import json
-from collections.abc import Callable, Iterable
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from auricle.errors import BadRequest, BadSetting, Conflict
+from auricle.errors import BadRequest, BadSetting, Conflict, StoreError
 from auricle.names import ADMIN, check_task_id, is_task_id
 from auricle.replies import RolloutPlan
 from auricle.store import history as entries
 from auricle.store.files import Files, digest_of
-from auricle.store.folder import Folder
+from auricle.store.follower import Follower
 from auricle.store.history import ENTRY, Entry, History, Published
 from auricle.store.keys import Keys
 from auricle.store.log import Change, Log
 from auricle.store.manifest import Manifest
+from auricle.store.medium import open_medium
+from auricle.store.notices import Notices
 
 _MARKER = json.dumps({"format": 1}).encode()
 
@@ -43,34 +48,57 @@ _ADMIN = Writer()
 
 class Store:
     def __init__(self, location: str | Path) -> None:
-        if "://" in str(location):
-            raise BadSetting("A store must be a folder. This release opens no URL as a store.")
-        self._folder = Folder(Path(location).expanduser())
+        self._medium = open_medium(location)
+        self._notices = Notices(self._medium)
+        self._follower: Follower | None = None
         self._logs: dict[str, Log[Entry, History]] = {}
-        self.files = Files(self._folder)
-        self.keys = Keys(self._folder)
+        self.files = Files(self._medium)
+        self.keys = Keys(self._medium)
+
+    def exists(self) -> bool:
+        marker = self._medium.read("store.json")
+        if marker is not None and marker.strip() != _MARKER:
+            raise BadSetting("The store is not in format 1. Upgrade auricle, or choose another.")
+        return marker is not None
 
     def initialise(self, seeds: Iterable[tuple[bytes, Manifest]]) -> None:
         """Give a new store its first tasks. An existing one is left as it is."""
-        marker = self._folder.read("store.json")
-        if marker is None:
+        if not self.exists():
             for data, manifest in seeds:
                 if not self.history(manifest.task).revision:
                     self.publish(manifest.task, data, manifest)
-            self._folder.create("store.json", _MARKER)
-        elif marker.strip() != _MARKER:
-            raise BadSetting("The store is not in format 1. Upgrade auricle, or choose another.")
+            self._medium.create("store.json", _MARKER)
+
+    def follow(self, prepare: Callable[[History, History], None]) -> None:
+        """Hold a remote store's logs in memory, so that `recent` uses no network.
+
+        `prepare` gets a task's old and new history before `recent` gives the new one.
+        """
+        if self._medium.remote and not self._follower:
+            self._follower = Follower(
+                self._notices, self._behind, lambda task: self._kept(task).refresh(prepare)
+            )
+
+    def close(self) -> None:
+        for thread in filter(None, (self._follower, self.keys.poll)):
+            thread.stop()
 
     def task_ids(self) -> list[str]:
         """Every task that has a log, deleted ones too, in order."""
-        return list(filter(is_task_id, self._folder.names("logs")))
+        if self._follower:
+            return sorted(self._logs)
+        return list(filter(is_task_id, self._medium.names("logs")))
 
     def history(self, task: str) -> History:
         log = self._log(task)
         history = log.current()
         if history.revision:  # a name that a caller made up must take no memory
-            self._logs[task] = log
+            self._logs.setdefault(task, log)
         return history
+
+    def recent(self, task: str) -> History:
+        """What a request is served from. It has this process's writes, and may lag others'."""
+        return self._log(task).shown() if self._follower else self.history(task)
 
     def entry(self, task: str, revision: int) -> Entry | None:
         return self._log(task).entry(revision)
@@ -167,6 +195,18 @@ class Store:
         self.files.sweep(change.after)
         return change
 
+    def copy(self, source: "Store", task: str) -> Change[History]:
+        """Bring a task up to date with another store, with its versions' numbers and its log."""
+
+        def files(history: History) -> None:
+            for version in history.versions.values():
+                self.files.put(task, version, source.files.read(task, version))
+
+        change = self._log(task).copy(source._log(task), files)
+        self._announce(change.after)
+        self.files.sweep(change.after)
+        return change
+
     def _append(
         self, task: str, by: Writer, decide: Callable[[History], Entry | None]
     ) -> Change[History]:
@@ -175,8 +215,27 @@ class Store:
             entry = decide(history)
             return entry and entry.model_copy(update={"by": by.name})
 
-        return self._log(task).append(signed)
+        change = self._log(task).append(signed)
+        self._announce(change.after)
+        return change
+
+    def _announce(self, history: History) -> None:
+        """Even if nothing changed: this may be a second try at a write whose notice failed."""
+        if self._medium.remote and history.revision:
+            self._kept(history.task).show(history)
+            self._notices.post(history.task, history.revision)
+
+    def _behind(self) -> Iterator[str]:
+        lengths = Counter(key.split("/")[1] for key in self._medium.walk("logs"))
+        for task in filter(is_task_id, lengths):
+            with suppress(StoreError):
+                if self._log(task).shown().revision >= lengths[task]:
+                    continue
+            yield task
+
+    def _kept(self, task: str) -> Log[Entry, History]:
+        return self._logs.setdefault(task, self._log(task))
 
     def _log(self, task: str) -> Log[Entry, History]:
         known = self._logs.get(task)
-        return known or Log(self._folder, f"logs/{check_task_id(task)}", ENTRY, History(task))
+        return known or Log(self._medium, f"logs/{check_task_id(task)}", ENTRY, History(task))

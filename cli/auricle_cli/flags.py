@@ -6,7 +6,7 @@ from typer import Option
 
 from auricle import defaults
 
-Store = Annotated[str, Option(envvar="AURICLE_STORE", help="The folder that holds the tasks.")]
+Store = Annotated[str, Option(envvar="AURICLE_STORE", help="A folder, or s3://BUCKET/PREFIX.")]
 _BACKBONE = "A timm ViT, by name or folder."
 Backbone = Annotated[str, Option(envvar="AURICLE_BACKBONE", help=_BACKBONE)]
 BackboneOrUsual = Annotated[

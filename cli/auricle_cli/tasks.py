@@ -1,13 +1,13 @@
-"""`auricle tasks`: the tasks of a running server."""
+"""`auricle tasks`: the tasks of a running server, and copying them between stores."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option, Typer
+from typer import Argument, Exit, Option, Typer
 
 import auricle
 from auricle import defaults
-from auricle.errors import NotFound
+from auricle.errors import BadSetting, Conflict, NotFound, StoreError
 from auricle_cli import flags
 from auricle_cli.console import say, say_json, table, warn
 
@@ -183,6 +183,40 @@ def prune(
     """Remove old versions for good, or every version of a deleted task."""
     pruned = auricle.Client(url).prune(task, keep, revision=revision).pruned
     say(f"{task}: pruned {', '.join(map(str, pruned)) or 'nothing'}")
+
+
+@app.command()
+def copy(
+    source: Annotated[str, Argument(help="A store: a folder, or s3://BUCKET/PREFIX.")],
+    target: Annotated[str, Argument(help="Another. It is made if it is new.")],
+    prefix: Annotated[str, Option(help="Only the tasks whose IDs start with this.")] = "",
+    keys: Annotated[bool, Option("--keys", help="Copy the keys too.")] = False,
+) -> None:
+    """Copy tasks, with their versions and logs, between stores. Run it again to catch up."""
+    from auricle.store.store import Store
+
+    old, new = Store(source), Store(target)
+    if not old.exists():
+        raise BadSetting(f"{source} is not a store: it has no store.json. Check the name.")
+    tasks = [task for task in old.task_ids() if task.startswith(prefix)]
+    if prefix and not tasks:
+        raise NotFound(f"No task in {source} starts with {prefix!r}.")
+    new.initialise([])
+    if keys:  # first, so that the tasks are never there without them
+        new.keys.copy(old.keys)
+    elif old.keys.current().on and not new.keys.current().on:
+        warn("The source has keys, and the target has none. --keys copies them.")
+    failed = False
+    for task in tasks:
+        try:
+            change = new.copy(old, task)
+        except (Conflict, StoreError) as error:
+            failed = True
+            warn(f"{task}: {error}")
+        else:
+            state = "copied to" if change.made else "already at"
+            say(f"{task}: {state} revision {change.after.revision}")
+    raise Exit(failed)
 
 
 def _say_live(found: "TaskDetail") -> None:

@@ -58,8 +58,8 @@ def create_app(service: Service, gate: Gate) -> FastAPI:
 
 def serve(settings: Settings) -> None:
     """Serve until a signal. Raises whatever kept the engine from starting."""
-    keys = Store(settings.store).keys
-    check_exposure(settings, keys)
+    store = Store(settings.store)
+    check_exposure(settings, store.keys)
     listener = _listen(settings.host, settings.port)
     token = (settings.admin_token or "").strip()
     if not token:
@@ -68,8 +68,9 @@ def serve(settings: Settings) -> None:
     # uvicorn answers the requests in flight and then raises the signal again. As a
     # KeyboardInterrupt, it would wait for the warm-up's thread, which may be downloading.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    service = Service(settings)
-    app = create_app(service, Gate(keys, token, settings.require_keys))
+    gate = Gate(store.keys, token, settings.require_keys)
+    service = Service(settings, store)
+    app = create_app(service, gate)
     config = uvicorn.Config(app, log_level="warning", access_log=False)
     server = uvicorn.Server(config)
 

@@ -41,6 +41,7 @@ _ANYONE = Caller("anyone", scopes=("classify", "download", "metrics"))
 class Gate:
     def __init__(self, keys: Keys, token: str, require_keys: bool) -> None:
         self._keys, self._token, self._require_keys = keys, token.encode(), require_keys
+        keys.follow()  # the check runs on the event loop
 
     def caller(self, request: Request, *any_of: Scope, task: str | None = None) -> Caller:
         caller = self._identify(request, any_of)
@@ -62,7 +63,7 @@ class Gate:
         sent = value.strip().encode("latin-1") if scheme.lower() == "bearer" else b""
         if secrets.compare_digest(sent, self._token):
             return _ADMIN
-        ring = self._keys.current()
+        ring = self._keys.recent()
         if not (ring.on or self._require_keys):
             if any(scope in _ANYONE.scopes for scope in any_of):
                 return _ANYONE

@@ -7,6 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
 from auricle.local import Local
+from auricle.store.store import Store
 from auricle_server.admission import Admission
 from auricle_server.settings import Settings
 
@@ -18,8 +19,8 @@ _PUBLISHES_AT_ONCE = 4
 class Service:
     """Starts to load the backbone at once. Work that arrives before it is warm waits for it."""
 
-    def __init__(self, settings: Settings) -> None:
-        self.settings = settings
+    def __init__(self, settings: Settings, store: Store) -> None:
+        self.settings, self.store = settings, store
         self.admission = Admission(settings.queue)
         # A thread for every admitted request, so that none waits behind a long recording, and
         # spare ones for the task routes.
@@ -42,7 +43,7 @@ class Service:
     def _start(self) -> Local:
         settings = self.settings
         local = Local(
-            settings.store,
+            self.store,
             backbone=settings.backbone,
             device=settings.device,
             precision=settings.precision,

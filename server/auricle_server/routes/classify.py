@@ -31,7 +31,7 @@ def classify_routes(service: Service, gate: Gate, metrics: Metrics) -> APIRouter
         """Classify a clip of any length, sent as the multipart field `file` or as the raw body."""
         gate.caller(request, "classify", task=task)
         if service.ready:  # so that nobody uploads hours of audio to a mistyped task
-            service.local.result().store.resolve(task, version)
+            service.local.result().store.recent(task).find(version)
         ticket = Ticket(task)
 
         def work(local: Local) -> str:

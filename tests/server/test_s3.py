@@ -1,0 +1,113 @@
+"""Two real servers on one bucket."""
+
+import signal
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+
+import httpx
+import pytest
+
+from auricle.client import Client
+from auricle.errors import NotFound, Unauthorized, Unavailable
+from tests.makers import random_task, tone, wav
+from tests.servers import TOKEN, Server, auricle, wait_until
+
+CLIP = wav(tone(440))
+
+
+@pytest.fixture(scope="module")
+def servers(seaweed, checkpoint):
+    flags = seaweed.new_store(), "--backbone", checkpoint.folder
+    with Server(*flags, env=seaweed.env) as one, Server(*flags, env=seaweed.env) as two:
+        yield one, two
+        assert "Traceback" not in one.log + two.log
+
+
+@pytest.fixture
+def admins(servers):
+    return [Client(server.url, token=TOKEN) for server in servers]
+
+
+def linear(checkpoint, task, seed):
+    return random_task(checkpoint, task, seed, kind="linear").to_bytes()
+
+
+def served(client, task):
+    with suppress(NotFound, Unauthorized):
+        return client.classify(CLIP, task).version
+
+
+def test_fifty_racing_publishes_get_fifty_versions(admins, checkpoint):
+    files = [linear(checkpoint, "race", seed) for seed in range(50)]
+    with ThreadPoolExecutor(50) as threads:
+        replies = list(threads.map(lambda n: admins[n % 2].publish(files[n]), range(50)))
+    assert sorted(reply.version for reply in replies) == list(range(1, 51))
+    assert [admins[0].download("race", reply.version) for reply in replies] == files
+    wait_until(lambda: [served(admin, "race") for admin in admins] == [50, 50])
+
+
+def test_a_write_holds_at_once_on_its_server_and_soon_on_the_other(admins, servers, checkpoint):
+    a, b = admins
+    a.publish(linear(checkpoint, "swap", 0))
+    assert served(a, "swap") == 1
+    wait_until(lambda: served(b, "swap") == 1)
+    a.publish(linear(checkpoint, "swap", 1), live=False)
+    b.make_live("swap", 2)  # a write never waits to hear of another
+    assert served(b, "swap") == 2
+    wait_until(lambda: served(a, "swap") == 2)
+    assert a.classify(CLIP, "swap") == b.classify(CLIP, "swap")
+    key = a.add_key("swap", "", ["classify"]).key
+    near, far = (Client(server.url, token=key) for server in servers)
+    assert served(near, "swap") == 2
+    wait_until(lambda: served(Client(servers[1].url), "swap") is None)
+    assert served(far, "swap") == 2
+    a.revoke_key("swap")
+    assert served(near, "swap") is None
+    wait_until(lambda: served(far, "swap") is None)
+
+
+def test_loaded_tasks_and_keys_outlast_an_outage(seaweed, admins, servers, checkpoint):
+    a, b = admins
+    good, revoked = (
+        Client(servers[1].url, token=a.add_key(name, "", ["classify"]).key) for name in "xy"
+    )
+    b.revoke_key("y")
+    a.publish(linear(checkpoint, "cold", 100))
+    a.publish(linear(checkpoint, "warm", 101))
+    wait_until(lambda: served(good, "warm") == 1)
+    a.publish(linear(checkpoint, "warm", 102))  # b is asked nothing of this version
+    wait_until(lambda: {t.task: t.version for t in b.tasks()}.get("warm") == 2)
+
+    def all_is_well():
+        assert [served(good, "warm") for _ in range(20)] == [2] * 20
+        assert served(a, "warm") == 2 and served(good, "made-up") is None
+        assert served(revoked, "warm") is served(Client(servers[1].url), "warm") is None
+        assert httpx.get(f"{servers[1].url}/readyz", trust_env=False).is_success
+
+    with frozen(seaweed.gateway):
+        all_is_well()
+    with seaweed.stopped():
+        while "keys cannot be read" not in servers[1].log:
+            all_is_well()
+        all_is_well()
+        for call in (lambda: served(b, "cold"), lambda: a.publish(linear(checkpoint, "warm", 103))):
+            with pytest.raises(Unavailable, match="Check that S3 is up"):
+                call()
+    wait_until(lambda: all("keys can be read again" in server.log for server in servers))
+    assert a.publish(linear(checkpoint, "warm", 103)).version == 3
+    wait_until(lambda: served(good, "warm") == 3)
+    assert served(good, "cold") == 1
+
+
+@contextmanager
+def frozen(process):
+    process.send_signal(signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        process.send_signal(signal.SIGCONT)
+
+
+def test_a_server_whose_bucket_is_missing_does_not_start(s3):
+    done = auricle("serve", "--port", 0, "--store", "s3://absent/store")
+    assert done.returncode == 1 and "NoSuchBucket" in done.stderr and "Traceback" not in done.stderr

@@ -1,0 +1,144 @@
+import threading
+from contextlib import closing
+
+import pytest
+
+from auricle.errors import StoreError, Unavailable
+from auricle.replies import Grant
+from auricle.store import follower
+from auricle.store.medium import open_medium
+from auricle.store.notices import Notices
+from auricle.store.store import Store
+from tests.servers import wait_until
+
+
+@pytest.fixture
+def url(s3):
+    return s3.new_store()
+
+
+@pytest.fixture
+def writer(url, files):
+    store = Store(url)
+    store.publish("t", *files[0])
+    return store
+
+
+@pytest.fixture
+def reader(url, writer, proxy):
+    with closing(Store(url)) as store:
+        yield store
+
+
+def follow(store):
+    store.follow(lambda old, new: None)
+    store.keys.follow()
+
+
+def polled_again(proxy, what):
+    before = len(proxy.seen)
+    wait_until(lambda: sum(what in path for _, path in proxy.seen[before:]) >= 2)
+
+
+def test_requests_read_nothing_and_polls_name_no_task(reader, writer, proxy, files):
+    for n in range(20):
+        writer.publish(f"t{n}", *files[0])
+    follow(reader)
+    proxy.seen.clear()
+    for n in range(1000):
+        assert reader.recent(f"t{n}").revision == (n < 20)
+        assert not reader.keys.recent().on
+    polled_again(proxy, "/notices/")
+    assert {path.split("/", 4)[4] for _, path in proxy.seen} <= {
+        "notices/000000000022",
+        "keys/00000001.json",
+    }
+    assert len(reader.task_ids()) == 21  # made-up names were not kept
+
+
+def test_its_own_writes_show_at_once_and_others_follow(reader, writer, proxy, files):
+    follow(reader)
+    writer.publish("new", *files[0])
+    writer.delete("t")
+    wait_until(lambda: reader.recent("new").live and not reader.recent("t").live)
+    secret = writer.keys.add(Grant(name="k", namespace="*", scopes=["classify"])).key.encode()
+    wait_until(lambda: reader.keys.recent().find(secret))
+    reader.close()  # so that no poll can be what shows them
+    reader.publish("mine", *files[0])
+    reader.keys.revoke("k")
+    assert reader.recent("mine").live and not reader.keys.recent().find(secret)
+
+
+def test_a_version_is_shown_only_once_prepared_and_holds_up_no_other(reader, writer, files):
+    reached, prepared = threading.Event(), threading.Event()
+
+    def prepare(old, new):
+        if new.revision == 2:
+            reached.set()
+            prepared.wait(60)
+
+    reader.follow(prepare)
+    writer.publish("t", *files[1])
+    writer.publish("other", *files[1])
+    wait_until(lambda: reached.is_set() and reader.recent("other").live)
+    assert reader.recent("t").live.version == 1
+    prepared.set()
+    wait_until(lambda: reader.recent("t").live.version == 2)
+
+
+def test_a_log_that_could_not_be_read_is_tried_again(reader, writer, proxy, files):
+    follow(reader)
+    proxy.answer = lambda method, path, forward: 403 if "/logs/" in path else forward()
+    proxy.seen.clear()
+    writer.publish("t", *files[1])
+    wait_until(lambda: sum("/logs/" in path for _, path in proxy.seen) >= 2)
+    assert reader.recent("t").live.version == 1
+    proxy.answer = lambda method, path, forward: forward()
+    wait_until(lambda: reader.recent("t").live.version == 2)
+
+
+@pytest.mark.parametrize("found_by", ["survey", "second try"])
+def test_a_write_whose_notice_failed_is_found(reader, url, proxy, files, monkeypatch, found_by):
+    if found_by == "survey":
+        monkeypatch.setattr(follower, "SURVEY_S", 0.1)
+    follow(reader)
+    proxy.answer = lambda method, path, forward: (
+        403 if method == "PUT" and "/notices/" in path else forward()
+    )
+    with pytest.raises(StoreError, match="notices"):
+        Store(url).publish("t", *files[1])
+    if found_by == "second try":
+        proxy.answer = lambda method, path, forward: forward()
+        assert not Store(url).publish("t", *files[1])[1].made
+    wait_until(lambda: reader.recent("t").live.version == 2)
+
+
+def test_damage_stops_its_own_task_or_every_key_until_mended(reader, writer, url, proxy, files):
+    medium = open_medium(url)
+    medium.put("logs/bad/00000001.json", b"{")
+    medium.put("notices/000000000002", b"\xff/")
+    follow(reader)
+    medium.put("keys/00000001.json", b"{")
+    medium.put("notices/000000000003", b"\xff/")
+    polled_again(proxy, "/keys/")
+    polled_again(proxy, "/keys/")
+    for read in (lambda: reader.recent("bad"), reader.keys.recent):
+        with pytest.raises(StoreError, match="damaged"):
+            read()
+    medium.remove("keys/00000001.json")
+    writer.publish("t", *files[1])
+    wait_until(lambda: reader.recent("t").live.version == 2)
+    polled_again(proxy, "/keys/")
+    assert not reader.keys.recent().on
+
+
+def test_keys_that_cannot_be_read_at_the_start_are_an_error(reader, proxy):
+    proxy.answer = lambda *_: 403
+    with pytest.raises(Unavailable):
+        reader.keys.follow()
+
+
+def test_the_last_notice_is_found_at_any_length(tmp_path):
+    for count in range(20):
+        assert Notices(open_medium(tmp_path)).last() == count
+        Notices(open_medium(tmp_path)).post("t", count)
