@@ -1,0 +1,9 @@
+# What server.yaml and ray.yaml both read. The Secret named auricle is yours to make.
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: auricle
+data:
+  AURICLE_STORE: s3://your-bucket/auricle
+  AURICLE_REQUIRE_KEYS: "true"
+  AWS_REGION: us-east-1

@@ -1,0 +1,53 @@
+# Build from the repository's root. docs/deployment.md has the arguments and the targets.
+ARG DEVICE=cpu
+
+FROM python:3.11-slim-bookworm AS base
+ENV PATH=/opt/auricle/bin:$PATH
+
+FROM base AS environment
+ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1 TORCH="torch==2.14.1 torchvision==0.29.1"
+RUN python -m venv /opt/auricle
+
+# PyTorch's usual wheels bring the CUDA libraries, so the host needs only its driver.
+FROM environment AS torch-cuda
+RUN pip install $TORCH
+
+FROM environment AS torch-cpu
+RUN pip install --index-url https://download.pytorch.org/whl/cpu $TORCH
+
+FROM torch-${DEVICE} AS build
+ARG EXTRAS=s3
+COPY . /source
+# Naming torch again stops pip from replacing it with another build.
+RUN pip install "/source[$EXTRAS]" $TORCH
+
+FROM base AS server
+ARG EXTRAS=s3
+RUN useradd --uid 10001 --user-group --create-home --home-dir /var/lib/auricle auricle
+# KubeRay's probes run wget, and it may start Ray from a login shell, which resets PATH.
+RUN case "$EXTRAS" in *ray*) \
+      apt-get update && apt-get install --yes --no-install-recommends wget \
+      && rm -r /var/lib/apt/lists/* && ln -s /opt/auricle/bin/ray /usr/local/bin/ray ;; \
+    esac
+COPY --from=build /opt/auricle /opt/auricle
+ENV HOME=/var/lib/auricle AURICLE_STORE=/var/lib/auricle/store AURICLE_HOST=0.0.0.0
+USER 10001:10001
+WORKDIR /var/lib/auricle
+# The store, the admin token, the backbone's weights and the compiled graphs.
+VOLUME /var/lib/auricle
+EXPOSE 8000
+# The first start downloads the backbone and compiles its graphs.
+HEALTHCHECK --start-period=10m --interval=10s --timeout=5s CMD ["python", "-c", \
+    "import httpx, os; httpx.get('http://127.0.0.1:%s/readyz' % os.getenv('AURICLE_PORT', 8000), trust_env=False).raise_for_status()"]
+ENTRYPOINT ["auricle"]
+CMD ["serve"]
+
+FROM build AS weights
+RUN HF_HUB_CACHE=/opt/weights python -c "from auricle.checkpoint import Checkpoint; Checkpoint.find()"
+
+FROM server AS offline
+COPY --from=weights /opt/weights /opt/weights
+ENV HF_HUB_CACHE=/opt/weights HF_HUB_OFFLINE=1
+
+# The last stage is the default target.
+FROM server
