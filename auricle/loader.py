@@ -12,6 +12,7 @@ from auricle.engine.engine import Engine, LoadedTask
 from auricle.errors import BadSetting, BadTaskFile, StoreError
 from auricle.store.files import Files, digest_of
 from auricle.store.history import History, Published
+from auricle.store.manifest import Manifest
 from auricle.store.task_file import TaskFile
 
 _REMEMBERED = 100_000  # files that passed the self-check, which a reload need not repeat
@@ -29,6 +30,11 @@ class Loader:
 
     def offered(self, data: bytes) -> LoadedTask:
         return self._load(digest_of(data), lambda: data, new=True)
+
+    def manifest(self, task: str, version: Published) -> Manifest:
+        if version.digest in self.cache:
+            return self.stored(task, version).manifest
+        return self._files.manifest(task, version)
 
     def prepare(self, old: History, new: History) -> None:
         """Keep a loaded task loaded through another server's swap, whatever the store does next."""

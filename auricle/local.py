@@ -62,14 +62,14 @@ class Local:
 
     def __init__(
         self,
-        store: str | Path = defaults.STORE,
+        store: str | Path | Store = defaults.STORE,
         *,
         backbone: str = defaults.BACKBONE,
         device: str = "auto",
         precision: defaults.Precision = "auto",
         cache_mb: int = defaults.CACHE_MB,
     ) -> None:
-        self.store = Store(store)
+        self.store = store if isinstance(store, Store) else Store(store)
         self.engine = Engine(Checkpoint.find(backbone), device, precision)
         self._loader = Loader(self.engine, self.store.files, cache_mb * 2**20)
         self.cache = self._loader.cache
@@ -80,11 +80,15 @@ class Local:
         self.store.initialise(self._shipped())
 
     def warm(self) -> None:
-        """Compile the graphs that the versions in use need. Adapters load on first use."""
+        """Compile the graphs that the versions in use need. Adapters load on first use.
+
+        From now on an S3 store is followed in the background, and not read for each request.
+        """
+        self.store.follow(self._loader.prepare)
         warmed: set[str] = set()
         for task in self.store.task_ids():
             try:
-                history = self.store.history(task)
+                history = self.store.recent(task)
                 for version in history.in_use:
                     if version.graph not in warmed and len(warmed) < MAX_GRAPHS:
                         self._loader.stored(task, version)
@@ -217,7 +221,7 @@ class Local:
                 encoder = self._bare(defaults.WINDOW_S if window_s is None else window_s)
                 return embed(self.engine, encoder, file, channel, ticket)
             # Never a canary: two versions' vectors cannot be compared.
-            version = self.store.resolve(task, version).version
+            version = self.store.recent(task).find(version).version
             choice = self._router.choose(task, version, ticket.receipt)
             manifest = choice.loaded.manifest
             encoder = Encoder(manifest.front_end, manifest.graph, choice.loaded.weights)
@@ -295,6 +299,10 @@ class Local:
 
     def download(self, task: str, version: int | None = None) -> bytes:
         return self.store.files.read(task, self.store.resolve(task, version))
+
+    def manifest(self, task: str, version: int | None = None) -> Manifest:
+        """Of the version that a request would get. For a loaded task it uses no network."""
+        return self._loader.manifest(task, self.store.recent(task).find(version))
 
     def task(self, task: str) -> TaskDetail:
         return self._catalogue.detail(self.store.history(task))

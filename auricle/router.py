@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from auricle.engine.engine import LoadedTask
-from auricle.errors import BadTaskFile, StoreError
+from auricle.errors import BadTaskFile, StoreError, Unavailable
 from auricle.loader import Loader
 from auricle.receipt import Receipt
 from auricle.replies import Classification, Detection, Embeddings
@@ -37,12 +37,12 @@ class Router:
 
     def choose(self, task: str, version: int | None, receipt: Receipt) -> Choice:
         while True:
-            history = self._store.history(task)
+            history = self._store.recent(task)
             try:
                 choice = self._choose(history, version)
-            except StoreError:
+            except (StoreError, Unavailable):
                 # If the task has moved on, the version may just have been replaced and pruned.
-                if self._store.history(task).revision == history.revision:
+                if self._store.recent(task).revision == history.revision:
                     raise
             else:
                 self._loader.follow(history)
@@ -54,7 +54,7 @@ class Router:
         while True:
             choice = self.choose(task, version, receipt)
             yield choice
-            while self._store.history(task).revision == choice.history.revision:
+            while self._store.recent(task).revision == choice.history.revision:
                 yield choice
 
     def _choose(self, history: History, version: int | None) -> Choice:
@@ -69,6 +69,6 @@ class Router:
                 return load(chosen, candidate)
             try:
                 return load(candidate, chosen)
-            except (StoreError, BadTaskFile) as error:
+            except (StoreError, BadTaskFile, Unavailable) as error:
                 _log.error("The canary of %s cannot be served. %s", history.task, error)
         return load(chosen, None)

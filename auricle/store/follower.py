@@ -32,6 +32,10 @@ class Follower:
             Poll("store's list of logs", self._survey, SURVEY_S),
         ]
 
+    @property
+    def age_s(self) -> float:
+        return self._polls[0].age_s
+
     def stop(self) -> None:
         for poll in self._polls:
             poll.stop()

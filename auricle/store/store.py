@@ -79,6 +79,11 @@ class Store:
                 self._notices, self._behind, lambda task: self._kept(task).refresh(prepare)
             )
 
+    @property
+    def age_s(self) -> float:
+        """How out of date `recent` tasks and keys may be."""
+        return max((part.age_s for part in (self._follower, self.keys.poll) if part), default=0)
+
     def close(self) -> None:
         for thread in filter(None, (self._follower, self.keys.poll)):
             thread.stop()

@@ -79,9 +79,9 @@ def create_app(service: Service, gate: Gate) -> FastAPI:
 def serve(settings: Settings) -> None:
     """Serve until a signal. Raises whatever kept the engine from starting."""
     process_log(settings.log_format)
-    keys = Store(settings.store).keys
-    check_exposure(settings, keys)
-    listener = _listen(settings.host, settings.port)
+    store = Store(settings.store)
+    check_exposure(settings, store.keys)
+    listener = listen(settings.host, settings.port)
     token = (settings.admin_token or "").strip()
     if not token:
         token = saved_or_new_token()
@@ -89,17 +89,9 @@ def serve(settings: Settings) -> None:
     # uvicorn answers the requests in flight and then raises the signal again. As a
     # KeyboardInterrupt, it would wait for the warm-up's thread, which may be downloading.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    service = Service(settings)
-    app = create_app(service, Gate(keys, token, settings.require_keys))
-    config = uvicorn.Config(
-        app,
-        log_config=None,
-        log_level="warning",
-        access_log=False,
-        ws_per_message_deflate=False,  # audio does not shrink
-        ws_ping_timeout=None,  # a pong waits behind the audio that back-pressure holds up
-    )
-    server = uvicorn.Server(config)
+    gate = Gate(store.keys, token, settings.require_keys)
+    service = Service(settings, store)
+    server = uvicorn.Server(uvicorn_config(create_app(service, gate)))
 
     def started(local: Future[Local]) -> None:
         if not service.ready:
@@ -116,7 +108,18 @@ def serve(settings: Settings) -> None:
         service.local.result()
 
 
-def _listen(host: str, port: int) -> socket.socket:
+def uvicorn_config(app: FastAPI) -> uvicorn.Config:
+    return uvicorn.Config(
+        app,
+        log_config=None,
+        log_level="warning",
+        access_log=False,
+        ws_per_message_deflate=False,  # audio does not shrink
+        ws_ping_timeout=None,  # a pong waits behind the audio that back-pressure holds up
+    )
+
+
+def listen(host: str, port: int) -> socket.socket:
     """Bind first, so that a port in use is reported before the backbone loads."""
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET

@@ -91,7 +91,7 @@ def check_exposure(settings: Settings, keys: Keys) -> None:
         raise BadSetting(
             f"The store has no keys, so anyone who reaches {settings.host!r} could classify and "
             "download. Pass --require-keys and then run `auricle keys add`, or pass "
-            "--allow-anonymous."
+            "--allow-anonymous. As variables, set AURICLE_REQUIRE_KEYS or AURICLE_ALLOW_ANONYMOUS."
         )
 
 

@@ -33,9 +33,9 @@ class Intake:
         ticket = Ticket(tasks[0] if tasks else "")
         CURRENT.get().receipt = ticket.receipt
         if self.service.ready:  # so that nobody uploads hours of audio to a mistyped task
-            store = self.service.local.result().store
+            recent = self.service.store.recent
             # Until the work chooses, a failure counts against these.
-            ticket.receipt.versions = {t: store.resolve(t, version).version for t in tasks}
+            ticket.receipt.versions = {t: recent(t).find(version).version for t in tasks}
         with self.service.admission.place(ticket.task):
             yield ticket
 
@@ -67,6 +67,7 @@ class Intake:
                     return await self.service.call(run)
                 finally:
                     watcher.cancel()
+                    ticket.abandoned = True  # Ray cancels this when the caller leaves
 
 
 async def _watch(request: Request, ticket: Ticket) -> None:

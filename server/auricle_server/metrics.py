@@ -90,6 +90,9 @@ class Metrics:
         yield CounterMetricFamily(
             "auricle_log_dropped_lines", "Lines that the log's reader missed", self._log.dropped
         )
+        yield GaugeMetricFamily(
+            "auricle_store_age_seconds", "Since the store was last read", service.store.age_s
+        )
         if not ready:
             return
         local = service.local.result()
@@ -109,4 +112,4 @@ class Metrics:
         )
 
     def _history(self, task: str) -> History:
-        return self._service.local.result().store.history(task)
+        return self._service.store.recent(task)

@@ -1,5 +1,6 @@
 """Gives each request an ID and, once its reply has gone, counts and logs it."""
 
+import asyncio
 import time
 from typing import Any
 
@@ -33,6 +34,10 @@ class Observer:
 
         try:
             await self._app(scope, receive, watch)
+        except asyncio.CancelledError:  # how Ray says that the caller left
+            if scope["type"] == "http":
+                trace.status, trace.error = 499, "abandoned"
+            raise
         except Exception:
             trace.status, trace.error = 500, "internal"
             raise

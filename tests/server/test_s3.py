@@ -1,5 +1,6 @@
 """Two real servers on one bucket."""
 
+import re
 import signal
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -10,7 +11,7 @@ import pytest
 from auricle.client import Client
 from auricle.errors import NotFound, Unauthorized, Unavailable
 from tests.makers import random_task, tone, wav
-from tests.servers import TOKEN, Server, auricle, wait_until
+from tests.servers import ADMIN, TOKEN, Server, auricle, wait_until
 
 CLIP = wav(tone(440))
 
@@ -82,13 +83,17 @@ def test_loaded_tasks_and_keys_outlast_an_outage(seaweed, admins, servers, check
         assert [served(good, "warm") for _ in range(20)] == [2] * 20
         assert served(a, "warm") == 2 and served(good, "made-up") is None
         assert served(revoked, "warm") is served(Client(servers[1].url), "warm") is None
-        assert httpx.get(f"{servers[1].url}/readyz", trust_env=False).is_success
+        for path in ("/readyz", "/metrics", "/v2/models/warm"):
+            assert httpx.get(servers[1].url + path, headers=ADMIN, trust_env=False).is_success
+        assert good.detect(CLIP, "warm").version == good.embed(CLIP, "warm").version == 2
+        assert next(good.stream([bytes(32_000)], "warm", sample_rate=16_000)).version == 2
 
     with frozen(seaweed.gateway):
         all_is_well()
     with seaweed.stopped():
         while "keys cannot be read" not in servers[1].log:
             all_is_well()
+        wait_until(lambda: age_s(servers[1]) > 1)
         all_is_well()
         for call in (lambda: served(b, "cold"), lambda: a.publish(linear(checkpoint, "warm", 103))):
             with pytest.raises(Unavailable, match="Check that S3 is up"):
@@ -97,6 +102,11 @@ def test_loaded_tasks_and_keys_outlast_an_outage(seaweed, admins, servers, check
     assert a.publish(linear(checkpoint, "warm", 103)).version == 3
     wait_until(lambda: served(good, "warm") == 3)
     assert served(good, "cold") == 1
+
+
+def age_s(server):
+    metrics = httpx.get(f"{server.url}/metrics", headers=ADMIN, trust_env=False, verify=False).text
+    return float(re.findall(r"(?m)^auricle_store_age_seconds (.*)", metrics)[0])
 
 
 @contextmanager

@@ -58,6 +58,6 @@ def hugging_face_routes(intake: Intake) -> APIRouter:
 
 
 def _check_function(local: Local, task: str, asked: str) -> None:
-    output = local.store.files.manifest(task, local.store.resolve(task)).output
+    output = local.manifest(task).output
     if asked != (own := "sigmoid" if output == "sigmoid" else "softmax"):
         raise BadRequest(f"This task's scores are from a {own}. Leave out function_to_apply.")

@@ -77,9 +77,8 @@ def kserve_routes(intake: Intake) -> APIRouter:
         service.warm()
 
         def read(local: Local) -> tuple[list[str], int]:
-            history = local.store.history(task)
-            manifest = local.store.files.manifest(task, history.find(version))
-            return list(map(str, history.versions)), len(manifest.labels)
+            manifest = local.manifest(task, version)
+            return list(map(str, local.store.recent(task).versions)), len(manifest.labels)
 
         return await service.call(read)
 

@@ -1,0 +1,165 @@
+import asyncio
+import os
+import re
+import signal
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, contextmanager
+from http.client import HTTPConnection
+
+import httpx
+import numpy as np
+import pytest
+
+from auricle.client import Client
+from auricle.errors import BadSetting, NotFound, Unauthorized, Unavailable
+from tests.audio.encode import encode
+from tests.makers import random_task, tone, wav
+from tests.servers import TOKEN, wait_until
+
+pytest.importorskip("ray.serve", reason="Ray is in the extra `ray`")
+
+from auricle_server.fleet import Replica, replica_settings
+from tests.fleets import Fleet
+
+CLIP = wav(tone(440))
+# As shipped, but quick to add a replica, and only one.
+SCALING = {"min_replicas": 2, "max_replicas": 3, "target_ongoing_requests": 4}
+SCALING |= {"upscale_delay_s": 0, "look_back_period_s": 2, "metrics_interval_s": 0.5}
+
+
+@pytest.fixture(scope="module")
+def fleet(seaweed, checkpoint):
+    store = seaweed.new_store()
+    with Fleet(store, checkpoint.folder, seaweed.env, autoscaling_config=SCALING) as running:
+        wait_until(lambda: len(running.replicas) == 2)
+        yield running
+
+
+@pytest.fixture
+def admin(fleet):
+    with Client(fleet.url, token=TOKEN, timeout_s=120) as client:
+        yield client
+
+
+def publish(fleet, admin, checkpoint, task):
+    admin.publish(random_task(checkpoint, task).to_bytes())
+    for url in fleet.replicas.values():
+        wait_until(lambda url=url: total(url, "auricle_ready") and task in tasks(url))
+
+
+def tasks(url):
+    with Client(url, token=TOKEN) as client:
+        return [task.task for task in client.tasks()]
+
+
+def total(url, series):
+    text = httpx.get(f"{url}/metrics", trust_env=False, verify=False, timeout=60).text
+    return sum(float(value) for value in re.findall(rf"(?m)^{series}\S* (\S+)$", text))
+
+
+def answered(url, task, version):
+    return total(url, rf'auricle_task_requests_total\S*task="{task}",version="{version}"')
+
+
+@contextmanager
+def load(fleet, task, tries):
+    """Four clients. Gives the versions that answered, and raises if a request was lost."""
+    versions, done = [], threading.Event()
+
+    def send():
+        with Client(fleet.url, token=TOKEN, timeout_s=120) as client:
+            while not done.is_set():
+                for left in reversed(range(tries)):
+                    try:
+                        versions.append(client.classify(CLIP, task).version)
+                        break
+                    except Unavailable:
+                        if not left:
+                            raise
+                        time.sleep(0.1)
+
+    with ThreadPoolExecutor(4) as threads:
+        clients = [threads.submit(send) for _ in range(4)]
+        try:
+            yield versions
+        finally:
+            done.set()
+        for client in clients:
+            client.result()
+
+
+def test_a_client_gets_what_one_server_gives(fleet, admin, server, checkpoint):
+    publish(fleet, admin, checkpoint, "fleet.same")
+    alone = Client(server.url, token=TOKEN)
+    alone.publish(admin.download("fleet.same"))
+    assert admin.classify(CLIP, "fleet.same") == alone.classify(CLIP, "fleet.same")
+    pcm = [(tone(440, 3) * 32767).astype("<i2").tobytes()]
+    streams = [list(c.stream(pcm, "fleet.same", sample_rate=16_000)) for c in (admin, alone)]
+    assert streams[0] and streams[0] == streams[1]
+    with pytest.raises(NotFound, match="no task"):
+        admin.classify(CLIP, "absent")
+    with pytest.raises(NotFound, match="no task"):
+        list(admin.stream(pcm, "absent", sample_rate=16_000))
+    with pytest.raises(Unauthorized):
+        Client(fleet.url, token="wrong").delete("fleet.same")
+
+
+def test_under_load_a_swap_reaches_both_replicas(fleet, admin, checkpoint):
+    publish(fleet, admin, checkpoint, "swapped")
+    with load(fleet, "swapped", tries=1):
+        wait_until(lambda: all(answered(url, "swapped", 1) for url in fleet.replicas.values()))
+        admin.publish(random_task(checkpoint, "swapped", seed=1).to_bytes())
+        wait_until(lambda: all(answered(url, "swapped", 2) for url in fleet.replicas.values()))
+
+
+def test_a_killed_replica_loses_no_request_and_comes_back(fleet, admin, checkpoint):
+    publish(fleet, admin, checkpoint, "killed")
+    before = fleet.replicas
+    with load(fleet, "killed", tries=5):
+        wait_until(lambda: all(answered(url, "killed", 1) for url in before.values()))
+        os.kill(min(before), signal.SIGKILL)
+        new = wait_until(lambda: fleet.replicas.keys() - before.keys(), 180).pop()
+        wait_until(lambda: answered(fleet.replicas[new], "killed", 1))
+
+
+def test_a_backlog_adds_a_replica_and_is_dropped_when_its_clients_leave(fleet, admin, checkpoint):
+    publish(fleet, admin, checkpoint, "long")
+    long = encode(np.tile(tone(100, rate=1000, hiss=0), 3600), "flac", "flac", 1000)
+    with ExitStack() as stack:
+        for _ in range(16):
+            leaving = HTTPConnection("127.0.0.1", httpx.URL(fleet.url).port)
+            stack.enter_context(closing(leaving)).request("POST", "/classify?task=long", long)
+        wait_until(lambda: "from 2 to 3 replicas" in fleet.log)
+    urls = fleet.replicas.values()
+    left = r'auricle_requests_total\{route="classify",status="499"'
+    wait_until(lambda: sum(total(url, left) for url in urls) == 16)
+
+    def passes():
+        return sum(total(url, "auricle_batch_size_count") for url in urls)
+
+    wait_until(lambda: passes() == passes())
+    assert passes() < 16 * 3600
+
+
+def test_a_replica_reads_the_servers_variables_and_makes_up_no_store_or_token(monkeypatch):
+    for name, value in [("AURICLE_STORE", "s3://bucket"), ("AURICLE_ADMIN_TOKEN", "hunter2")]:
+        with pytest.raises(BadSetting, match=name):
+            replica_settings()
+        monkeypatch.setenv(name, value)
+    monkeypatch.setenv("AURICLE_REQUIRE_KEYS", "true")
+    monkeypatch.setenv("AURICLE_CACHE_MB", "64")
+    settings = replica_settings()
+    assert (settings.store, settings.require_keys, settings.cache_mb) == ("s3://bucket", True, 64)
+    monkeypatch.setenv("AURICLE_QUEUE", "many")
+    with pytest.raises(BadSetting, match="queue") as caught:
+        replica_settings()
+    assert "hunter2" not in str(caught.value)
+
+
+def test_a_replica_is_never_open_unless_asked(monkeypatch, tmp_path):
+    monkeypatch.setenv("AURICLE_STORE", str(tmp_path))
+    monkeypatch.setenv("AURICLE_ADMIN_TOKEN", TOKEN)
+    with pytest.raises(BadSetting, match="AURICLE_REQUIRE_KEYS"):
+        asyncio.run(Replica().__serve_build_asgi_app__())
