@@ -140,6 +140,7 @@ class Local:
         tasks: str | Sequence[str],
         *,
         top_k: int = defaults.TOP_K,
+        version: int | None = None,
         channel: int | None = None,
         ticket: Ticket | None = None,
     ) -> list[Outcome]:
@@ -147,7 +148,7 @@ class Local:
         check_top_k(top_k)
         names = check_task_ids(tasks)
         ticket = ticket or Ticket(names[0])
-        choices = [self._router.choose(task, None, ticket.receipt) for task in names]
+        choices = [self._router.choose(task, version, ticket.receipt) for task in names]
         left_s = longest_s([choice.loaded for choice in choices], top_k)
         outcomes: list[Outcome] = []
         for name, source in named(audio):
