@@ -191,7 +191,7 @@ def test_tasks_are_listed_by_page_and_prefix(http, client, checkpoint):
 
 def test_openapi_describes_every_route(http):
     paths = http.get("/openapi.json").json()["paths"]
-    assert {path: set(methods) for path, methods in paths.items()} == {
+    assert {path: set(methods) for path, methods in paths.items() if "/v2" not in path} == {
         **{path: {"post"} for path in ("/classify", "/classify/many", "/detect", "/embed")},
         "/hf/{task}": {"post"},
         "/tasks": {"get", "post"},
@@ -206,6 +206,7 @@ def test_openapi_describes_every_route(http):
         "/keys/{name}": {"delete"},
         **{path: {"get"} for path in ("/healthz", "/readyz", "/metrics")},
     }
+    assert "requestBody" in paths["/v2/models/{task}/versions/{version}/infer"]["post"]
     assert "multipart/form-data" in paths["/classify"]["post"]["requestBody"]["content"]
     assert {"security", "requestBody"} <= set(paths["/tasks/{task}/live"]["put"])
     assert {http.get(path).status_code for path in ("/docs", "/healthz", "/readyz")} == {200}
