@@ -7,14 +7,15 @@ import platform
 import tempfile
 from pathlib import Path
 
-from benchmarks import accuracy, latency, model, monitoring, scale, training
+from benchmarks import accuracy, fleet, latency, model, monitoring, scale, training
 from benchmarks.harness import RESULTS, Bench
 
 SPEED = [latency.requests, latency.forms, latency.command, model.model, model.attention]
 SPEED += [scale.load, scale.start, scale.long, training.training]
 SPEED += [monitoring.observing, monitoring.scrape]
 NEED_DATA = [accuracy.accuracy, training.probes, training.recipes]
-ALL = {section.__name__: section for section in SPEED + NEED_DATA}
+NEED_SERVICES = [fleet.s3, fleet.ray]  # run only when named
+ALL = {section.__name__: section for section in SPEED + NEED_DATA + NEED_SERVICES}
 
 
 def show(rows: list[dict]) -> None:
@@ -32,7 +33,8 @@ def main() -> None:
     parser.add_argument("--data", type=Path, help="real audio: see docs/performance.md")
     arguments = parser.parse_args()
     possible = [section.__name__ for section in SPEED + (NEED_DATA if arguments.data else [])]
-    if wrong := set(arguments.sections) - set(possible):
+    services = {section.__name__ for section in NEED_SERVICES}
+    if wrong := set(arguments.sections) - set(possible) - services:
         parser.error(f"{', '.join(wrong)}: no such section, or it needs --data")
     results = {"machine": {"platform": platform.platform(), "cores": os.cpu_count()}}
     RESULTS.mkdir(exist_ok=True)

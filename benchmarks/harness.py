@@ -65,6 +65,12 @@ def shipped(task: str) -> TaskFile:
     return TaskFile.from_bytes((SHIPPED / f"{task}.safetensors").read_bytes())
 
 
+def variant(file: TaskFile, number: int) -> bytes:
+    """Another adapter of the same size, near enough to pass the file's self-check."""
+    up = file.tensors["adapter.up"].astype(np.float32) * (1 + number / 10_000)
+    return TaskFile(file.manifest, file.tensors | {"adapter.up": up.astype(np.float16)}).to_bytes()
+
+
 def read(path: Path) -> Floats:
     with path.open("rb") as file, Recording(file) as recording:
         return np.concatenate(list(recording.blocks(RATE)))

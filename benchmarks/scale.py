@@ -12,7 +12,7 @@ import numpy as np
 from auricle import Client
 from auricle.store.store import Store
 from auricle.store.task_file import TaskFile
-from benchmarks.harness import Bench, Connection, peak_mb, shipped, spread, timed
+from benchmarks.harness import Bench, Connection, peak_mb, shipped, spread, timed, variant
 from tests.makers import wav
 from tests.servers import TOKEN, Server
 
@@ -61,7 +61,7 @@ def start(bench: Bench) -> Iterator[dict]:
             each = [timed(partial(post, f"task-{i}")) for i in range(1, _DISTINCT)]
             yield {"what": what, "median ms": median(each)}
         publish = Client(server.url, token=TOKEN).publish
-        files = (_variant(file, _DISTINCT + i) for i in range(10))
+        files = (variant(file, _DISTINCT + i) for i in range(10))
         yield {"what": "publish", "median ms": median(timed(partial(publish, x)) for x in files)}
 
 
@@ -76,17 +76,11 @@ def long(bench: Bench) -> Iterator[dict]:
             yield {"minutes": minutes, "s": seconds, "peak MB": peak_mb(server)}
 
 
-def _variant(file: TaskFile, number: int) -> bytes:
-    """Another adapter of the same size, near enough to pass the file's self-check."""
-    up = file.tensors["adapter.up"].astype(np.float32) * (1 + number / 10_000)
-    return TaskFile(file.manifest, file.tensors | {"adapter.up": up.astype(np.float16)}).to_bytes()
-
-
 def _store(folder: Path, file: TaskFile, tasks: int) -> Path:
     store = Store(folder)
     store.initialise([])
     for number in range(min(tasks, _DISTINCT)):
-        data = _variant(file, number)
+        data = variant(file, number)
         for task in range(number, tasks, _DISTINCT):
             store.publish(f"task-{task}", data, file.manifest)
     return folder

@@ -6,12 +6,17 @@ import re
 import subprocess
 import sys
 import tempfile
-from contextlib import ExitStack, suppress
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import httpx
 import psutil
 
+from auricle.client import Client
+from auricle.errors import Unavailable
 from tests.servers import TOKEN, free_port, wait_until
 
 PRIVATE = {
@@ -90,3 +95,31 @@ class Fleet:
                     process.kill()
             psutil.wait_procs(family, 1)
         self.process.wait()
+
+
+@contextmanager
+def retrying_load(fleet, clip, task, tries):
+    """Four clients. Gives the versions that answered and the errors. Raises if a request is lost."""
+    versions, retried, done = [], [], threading.Event()
+
+    def send():
+        with Client(fleet.url, token=TOKEN, timeout_s=120) as client:
+            while not done.is_set():
+                for left in reversed(range(tries)):
+                    try:
+                        versions.append(client.classify(clip, task).version)
+                        break
+                    except Unavailable as error:
+                        if not left:
+                            raise
+                        retried.append(error)
+                        time.sleep(0.1)
+
+    with ThreadPoolExecutor(4) as threads:
+        clients = [threads.submit(send) for _ in range(4)]
+        try:
+            yield versions, retried
+        finally:
+            done.set()
+        for client in clients:
+            client.result()

@@ -9,8 +9,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
-
-import pytest
+from unittest import SkipTest
 
 COMMAND = str(Path(sys.executable).with_name("auricle"))
 TOKEN = "test-token"
@@ -55,7 +54,9 @@ def auricle(*arguments, **env):
 
 
 def program(name):
-    return shutil.which(name) or pytest.skip(f"{name} is not on PATH; .ci/run installs it")
+    if path := shutil.which(name):
+        return path
+    raise SkipTest(f"{name} is not on PATH; .ci/run installs it")  # the benchmarks have no pytest
 
 
 def free_port():

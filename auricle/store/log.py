@@ -105,9 +105,9 @@ class Log(Generic[E, S]):
             return Change(mine, mine)
         before(theirs)
         for number in range(mine.revision + 1, theirs.revision + 1):
-            if (entry := source.entry(number)) is None:
+            if (data := source._medium.read(source._key(number))) is None:
                 raise source._damaged(number)
-            if not self._medium.create(self._key(number), self._entries.dump_json(entry)):
+            if not self._medium.create(self._key(number), data):
                 self._agree(source, number)
         return Change(mine, theirs)
 

@@ -2,10 +2,7 @@ import asyncio
 import os
 import re
 import signal
-import threading
-import time
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing
 from http.client import HTTPConnection
 
 import httpx
@@ -13,7 +10,7 @@ import numpy as np
 import pytest
 
 from auricle.client import Client
-from auricle.errors import BadSetting, NotFound, Unauthorized, Unavailable
+from auricle.errors import BadSetting, NotFound, Unauthorized
 from tests.audio.encode import encode
 from tests.makers import random_task, tone, wav
 from tests.servers import TOKEN, wait_until
@@ -21,7 +18,7 @@ from tests.servers import TOKEN, wait_until
 pytest.importorskip("ray.serve", reason="Ray is in the extra `ray`")
 
 from auricle_server.fleet import Replica, replica_settings
-from tests.fleets import Fleet
+from tests.fleets import Fleet, retrying_load
 
 CLIP = wav(tone(440))
 # As shipped, but quick to add a replica, and only one.
@@ -46,7 +43,7 @@ def admin(fleet):
 def publish(fleet, admin, checkpoint, task):
     admin.publish(random_task(checkpoint, task).to_bytes())
     for url in fleet.replicas.values():
-        wait_until(lambda url=url: total(url, "auricle_ready") and task in tasks(url))
+        wait_until(lambda url=url: task in tasks(url))
 
 
 def tasks(url):
@@ -61,33 +58,6 @@ def total(url, series):
 
 def answered(url, task, version):
     return total(url, rf'auricle_task_requests_total\S*task="{task}",version="{version}"')
-
-
-@contextmanager
-def load(fleet, task, tries):
-    """Four clients. Gives the versions that answered, and raises if a request was lost."""
-    versions, done = [], threading.Event()
-
-    def send():
-        with Client(fleet.url, token=TOKEN, timeout_s=120) as client:
-            while not done.is_set():
-                for left in reversed(range(tries)):
-                    try:
-                        versions.append(client.classify(CLIP, task).version)
-                        break
-                    except Unavailable:
-                        if not left:
-                            raise
-                        time.sleep(0.1)
-
-    with ThreadPoolExecutor(4) as threads:
-        clients = [threads.submit(send) for _ in range(4)]
-        try:
-            yield versions
-        finally:
-            done.set()
-        for client in clients:
-            client.result()
 
 
 def test_a_client_gets_what_one_server_gives(fleet, admin, server, checkpoint):
@@ -108,7 +78,7 @@ def test_a_client_gets_what_one_server_gives(fleet, admin, server, checkpoint):
 
 def test_under_load_a_swap_reaches_both_replicas(fleet, admin, checkpoint):
     publish(fleet, admin, checkpoint, "swapped")
-    with load(fleet, "swapped", tries=1):
+    with retrying_load(fleet, CLIP, "swapped", tries=1):
         wait_until(lambda: all(answered(url, "swapped", 1) for url in fleet.replicas.values()))
         admin.publish(random_task(checkpoint, "swapped", seed=1).to_bytes())
         wait_until(lambda: all(answered(url, "swapped", 2) for url in fleet.replicas.values()))
@@ -117,7 +87,7 @@ def test_under_load_a_swap_reaches_both_replicas(fleet, admin, checkpoint):
 def test_a_killed_replica_loses_no_request_and_comes_back(fleet, admin, checkpoint):
     publish(fleet, admin, checkpoint, "killed")
     before = fleet.replicas
-    with load(fleet, "killed", tries=5):
+    with retrying_load(fleet, CLIP, "killed", tries=5):
         wait_until(lambda: all(answered(url, "killed", 1) for url in before.values()))
         os.kill(min(before), signal.SIGKILL)
         new = wait_until(lambda: fleet.replicas.keys() - before.keys(), 180).pop()

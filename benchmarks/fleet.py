@@ -1,0 +1,116 @@
+"""Several servers on one bucket. These need the extras `s3` and `ray`, and `weed` on PATH."""
+
+import os
+import signal
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from statistics import median
+from types import SimpleNamespace
+
+from platformdirs import user_cache_path
+
+from auricle import AuricleError, Client
+from auricle.errors import Unauthorized
+from auricle.store.store import Store
+from benchmarks.harness import Bench, Connection, in_turns, shipped, spread, timed, variant
+from tests.fleets import Fleet, retrying_load
+from tests.makers import random_task, wav
+from tests.s3 import Seaweed
+from tests.servers import TOKEN, Server, program, wait_until
+
+
+def s3(bench: Bench) -> Iterator[dict]:
+    """Two servers on one bucket of a SeaweedFS on loopback, which holds 1,000 tasks."""
+    file, clip = shipped("esc50"), wav(bench.sounds(5, 1)[0])
+    with _bucket(bench) as (seaweed, url):
+        small, store = random_task(bench.checkpoint, kind="linear"), Store(url)
+        store.initialise([(file.to_bytes(), file.manifest)])
+        for number in range(999):
+            store.publish(f"task-{number}", small.to_bytes(), small.manifest)
+        with Server(url) as one:
+            begun = time.perf_counter()
+            with Server(url) as two:
+                yield _row("start", [1000 * (time.perf_counter() - begun)])
+                near, far = Client(one.url, token=TOKEN), Client(two.url, token=TOKEN)
+                far.classify(clip, "esc50")
+
+                def live(version: int) -> bool:
+                    return far.classify(clip, "esc50").version == version
+
+                def refused(holder: Client) -> bool:
+                    return isinstance(_error(holder.classify, clip, "esc50"), Unauthorized)
+
+                swaps, revocations = [], []
+                for number in range(1, 21):
+                    time.sleep(number * 0.037 % 0.5)  # at every phase of the poll
+                    version = near.publish(variant(file, number)).version
+                    swaps.append(_until(live, version))
+                yield _row("publish returned -> the other server answers with it", swaps)
+                for number in range(10):
+                    holder = Client(two.url, token=near.add_key(f"k{number}", "", ["classify"]).key)
+                    wait_until(lambda holder=holder: not refused(holder))
+                    near.revoke_key(f"k{number}")
+                    revocations.append(_until(refused, holder))
+                yield _row("key revoked -> the other server refuses it", revocations)
+                with seaweed.stopped():
+                    calls = [partial(far.classify, clip, "esc50")] * 300
+                    yield _row("a request while S3 is down", list(map(timed, calls)))
+                back = _until(lambda: not _error(near.publish, variant(file, 21)))
+                yield _row("S3 is back -> a publish has returned", [back])
+
+
+def ray(bench: Bench) -> Iterator[dict]:
+    """Two replicas. A 5 s WAV to `esc50`, through Ray's proxy and straight to a replica in turns."""
+    file, clip = shipped("esc50"), wav(bench.sounds(5, 1)[0])
+    graphs = {"AURICLE_CACHE": os.environ.get("AURICLE_CACHE", str(user_cache_path("auricle")))}
+    scaling = {"min_replicas": 2, "max_replicas": 2}
+    with (
+        _bucket(bench) as (_, url),
+        Fleet(url, bench.checkpoint.folder, graphs, autoscaling_config=scaling) as fleet,
+    ):
+        wait_until(lambda: len(fleet.replicas) == 2)
+        first, second = fleet.replicas.values()
+        urls = {"through Ray": fleet.url, "to one replica": first, "to the other": second}
+        posts = {
+            what: partial(Connection(SimpleNamespace(url=url)).classify, clip, "esc50")
+            for what, url in urls.items()
+        }
+        for what, times in in_turns(posts, rounds=20).items():
+            yield _row(what, times) | spread(times)
+        clients = [Client(url) for url in (first, second)]
+        with retrying_load(fleet, clip, "esc50", tries=5) as (versions, retried):
+            version = Client(fleet.url, token=TOKEN).publish(variant(file, 1)).version
+            swap = _until(
+                lambda: all(c.classify(clip, "esc50").version == version for c in clients)
+            )
+            before = fleet.replicas.keys()
+            os.kill(min(before), signal.SIGKILL)
+            back = _until(lambda: fleet.replicas.keys() - before)
+        yield _row("4 clients: publish returned -> both answer with it", [swap])
+        counts = {"answered": len(versions), "retried": len(retried)}
+        yield _row("4 clients: kill -9 -> a new replica is warm", [back]) | counts
+
+
+@contextmanager
+def _bucket(bench: Bench) -> Iterator[tuple[Seaweed, str]]:
+    with Seaweed(program("weed"), bench.scratch) as seaweed:
+        os.environ.update(seaweed.env)
+        yield seaweed, seaweed.new_store()
+
+
+def _error(call: Callable, *arguments: object) -> AuricleError | None:
+    try:
+        call(*arguments)
+    except AuricleError as error:
+        return error
+    return None
+
+
+def _until(condition: Callable, *arguments: object) -> float:
+    return timed(lambda: wait_until(partial(condition, *arguments)))
+
+
+def _row(what: str, times: list[float]) -> dict:
+    return {"what": what, "times": len(times), "median ms": median(times), "most ms": max(times)}
