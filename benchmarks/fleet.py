@@ -62,7 +62,7 @@ def s3(bench: Bench) -> Iterator[dict]:
 
 
 def ray(bench: Bench) -> Iterator[dict]:
-    """Two replicas. A 5 s WAV to `esc50`, through Ray's proxy and straight to a replica in turns."""
+    """Two replicas. A 5 s WAV to `esc50`, through Ray's proxy and straight to each, in turns."""
     file, clip = shipped("esc50"), wav(bench.sounds(5, 1)[0])
     graphs = {"AURICLE_CACHE": os.environ.get("AURICLE_CACHE", str(user_cache_path("auricle")))}
     scaling = {"min_replicas": 2, "max_replicas": 2}

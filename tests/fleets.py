@@ -99,7 +99,7 @@ class Fleet:
 
 @contextmanager
 def retrying_load(fleet, clip, task, tries):
-    """Four clients. Gives the versions that answered and the errors. Raises if a request is lost."""
+    """Four clients. Gives each request's version, and the errors. Raises if one is lost."""
     versions, retried, done = [], [], threading.Event()
 
     def send():

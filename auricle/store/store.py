@@ -26,6 +26,7 @@ from auricle.store.log import Change, Log
 from auricle.store.manifest import Manifest
 from auricle.store.medium import open_medium
 from auricle.store.notices import Notices
+from auricle.store.poll import Poll
 
 _MARKER = json.dumps({"format": 1}).encode()
 
@@ -82,11 +83,15 @@ class Store:
     @property
     def age_s(self) -> float:
         """How out of date `recent` tasks and keys may be."""
-        return max((part.age_s for part in (self._follower, self.keys.poll) if part), default=0)
+        return max((reader.age_s for reader in self._readers), default=0)
 
     def close(self) -> None:
-        for thread in filter(None, (self._follower, self.keys.poll)):
-            thread.stop()
+        for reader in self._readers:
+            reader.stop()
+
+    @property
+    def _readers(self) -> list[Follower | Poll]:
+        return [reader for reader in (self._follower, self.keys.poll) if reader]
 
     def task_ids(self) -> list[str]:
         """Every task that has a log, deleted ones too, in order."""
