@@ -2,6 +2,7 @@ import asyncio
 import os
 import re
 import signal
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from http.client import HTTPConnection
 
@@ -10,7 +11,7 @@ import numpy as np
 import pytest
 
 from auricle.client import Client
-from auricle.errors import BadSetting, NotFound, Unauthorized
+from auricle.errors import BadSetting, NotFound, Unauthorized, Unavailable
 from tests.audio.encode import encode
 from tests.makers import random_task, tone, wav
 from tests.servers import TOKEN, wait_until
@@ -38,6 +39,11 @@ def fleet(seaweed, checkpoint):
 def admin(fleet):
     with Client(fleet.url, token=TOKEN, timeout_s=120) as client:
         yield client
+
+
+@pytest.fixture(scope="module")
+def hour():
+    return encode(np.tile(tone(100, rate=1000, hiss=0), 3600), "flac", "flac", 1000)
 
 
 def publish(fleet, admin, checkpoint, task):
@@ -84,23 +90,28 @@ def test_under_load_a_swap_reaches_both_replicas(fleet, admin, checkpoint):
         wait_until(lambda: all(answered(url, "swapped", 2) for url in fleet.replicas.values()))
 
 
-def test_a_killed_replica_loses_no_request_and_comes_back(fleet, admin, checkpoint):
+def test_a_killed_replica_loses_no_request_and_comes_back(fleet, admin, checkpoint, hour):
     publish(fleet, admin, checkpoint, "killed")
     before = fleet.replicas
-    with retrying_load(fleet, CLIP, "killed", tries=5):
-        wait_until(lambda: all(answered(url, "killed", 1) for url in before.values()))
-        os.kill(min(before), signal.SIGKILL)
-        new = wait_until(lambda: fleet.replicas.keys() - before.keys(), 180).pop()
-        wait_until(lambda: answered(fleet.replicas[new], "killed", 1))
+    with ThreadPoolExecutor(1) as thread:
+        cut_off = thread.submit(admin.classify, hour, "killed")
+        (busy,) = wait_until(
+            lambda: [pid for pid, url in before.items() if total(url, "auricle_queue_depth")]
+        )
+        with retrying_load(fleet, CLIP, "killed", tries=5) as (versions, _):
+            wait_until(lambda: len(versions) > 4)
+            os.kill(busy, signal.SIGKILL)
+            assert isinstance(cut_off.exception(), Unavailable)  # the error to retry on
+            new = wait_until(lambda: fleet.replicas.keys() - before.keys(), 180).pop()
+            wait_until(lambda: answered(fleet.replicas[new], "killed", 1))
 
 
-def test_a_backlog_adds_a_replica_and_is_dropped_when_its_clients_leave(fleet, admin, checkpoint):
+def test_a_backlog_adds_a_replica_and_goes_when_its_clients_leave(fleet, admin, checkpoint, hour):
     publish(fleet, admin, checkpoint, "long")
-    long = encode(np.tile(tone(100, rate=1000, hiss=0), 3600), "flac", "flac", 1000)
     with ExitStack() as stack:
         for _ in range(16):
             leaving = HTTPConnection("127.0.0.1", httpx.URL(fleet.url).port)
-            stack.enter_context(closing(leaving)).request("POST", "/classify?task=long", long)
+            stack.enter_context(closing(leaving)).request("POST", "/classify?task=long", hour)
         wait_until(lambda: "from 2 to 3 replicas" in fleet.log)
     urls = fleet.replicas.values()
     left = r'auricle_requests_total\{route="classify",status="499"'
