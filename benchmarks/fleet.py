@@ -15,10 +15,12 @@ from auricle import AuricleError, Client
 from auricle.errors import Unauthorized
 from auricle.store.store import Store
 from benchmarks.harness import Bench, Connection, in_turns, shipped, spread, timed, variant
-from tests.fleets import Fleet, retrying_load
+from tests.fleets import Fleet, load
 from tests.makers import random_task, wav
 from tests.s3 import Seaweed
 from tests.servers import TOKEN, Server, program, wait_until
+
+Caller = partial(Client, retries=0)  # so that no failure is hidden
 
 
 def s3(bench: Bench) -> Iterator[dict]:
@@ -33,7 +35,7 @@ def s3(bench: Bench) -> Iterator[dict]:
             begun = time.perf_counter()
             with Server(url) as two:
                 yield _row("start", [1000 * (time.perf_counter() - begun)])
-                near, far = Client(one.url, token=TOKEN), Client(two.url, token=TOKEN)
+                near, far = Caller(one.url, token=TOKEN), Caller(two.url, token=TOKEN)
                 far.classify(clip, "esc50")
 
                 def live(version: int) -> bool:
@@ -49,7 +51,7 @@ def s3(bench: Bench) -> Iterator[dict]:
                     swaps.append(_until(live, version))
                 yield _row("publish returned -> the other server answers with it", swaps)
                 for number in range(10):
-                    holder = Client(two.url, token=near.add_key(f"k{number}", "", ["classify"]).key)
+                    holder = Caller(two.url, token=near.add_key(f"k{number}", "", ["classify"]).key)
                     wait_until(lambda holder=holder: not refused(holder))
                     near.revoke_key(f"k{number}")
                     revocations.append(_until(refused, holder))
@@ -80,7 +82,7 @@ def ray(bench: Bench) -> Iterator[dict]:
         for what, times in in_turns(posts, rounds=20).items():
             yield _row(what, times) | spread(times)
         clients = [Client(url) for url in (first, second)]
-        with retrying_load(fleet, clip, "esc50", tries=5) as (versions, retried):
+        with load(fleet, clip, "esc50", retries=4) as versions:
             version = Client(fleet.url, token=TOKEN).publish(variant(file, 1)).version
             swap = _until(
                 lambda: all(c.classify(clip, "esc50").version == version for c in clients)
@@ -89,7 +91,7 @@ def ray(bench: Bench) -> Iterator[dict]:
             os.kill(min(before), signal.SIGKILL)
             back = _until(lambda: fleet.replicas.keys() - before)
         yield _row("4 clients: publish returned -> both answer with it", [swap])
-        counts = {"answered": len(versions), "retried": len(retried)}
+        counts = {"answered": len(versions)}
         yield _row("4 clients: kill -9 -> a new replica is warm", [back]) | counts
 
 

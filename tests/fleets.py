@@ -7,7 +7,6 @@ import subprocess
 import sys
 import tempfile
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -16,7 +15,6 @@ import httpx
 import psutil
 
 from auricle.client import Client
-from auricle.errors import Unavailable
 from tests.servers import TOKEN, free_port, wait_until
 
 PRIVATE = {
@@ -98,27 +96,19 @@ class Fleet:
 
 
 @contextmanager
-def retrying_load(fleet, clip, task, tries):
-    """Four clients. Gives each request's version, and the errors. Raises if one is lost."""
-    versions, retried, done = [], [], threading.Event()
+def load(fleet, clip, task, retries):
+    """Four clients. Gives the version that answered each request, and raises if one is lost."""
+    versions, done = [], threading.Event()
 
     def send():
-        with Client(fleet.url, token=TOKEN, timeout_s=120) as client:
+        with Client(fleet.url, token=TOKEN, timeout_s=120, retries=retries) as client:
             while not done.is_set():
-                for left in reversed(range(tries)):
-                    try:
-                        versions.append(client.classify(clip, task).version)
-                        break
-                    except Unavailable as error:
-                        if not left:
-                            raise
-                        retried.append(error)
-                        time.sleep(0.1)
+                versions.append(client.classify(clip, task).version)
 
     with ThreadPoolExecutor(4) as threads:
         clients = [threads.submit(send) for _ in range(4)]
         try:
-            yield versions, retried
+            yield versions
         finally:
             done.set()
         for client in clients:

@@ -57,6 +57,9 @@ tests:
       - {series: 'auricle_cache_misses_total{instance="quiet"}', values: 0+1x60}
       - {series: 'auricle_cache_hits_total{instance="quiet"}', values: 0x60}
 
+      - {series: 'auricle_store_age_seconds{instance="cut-off"}', values: 0+60x60}
+      - {series: 'auricle_store_age_seconds{instance="well"}', values: 0.5x58 30 30}
+
       - {series: 'auricle_log_dropped_lines_total{instance="unread"}', values: 0x55 9x4}
       - {series: 'auricle_log_dropped_lines_total{instance="well"}', values: 0x5 9x54}
     promql_expr_test:
@@ -64,6 +67,7 @@ tests:
         eval_time: 60m
         exp_samples:
           - {labels: '{alertname="AuricleNotReady", instance="stuck"}', value: 1}
+          - {labels: '{alertname="AuricleStoreStale", instance="cut-off"}', value: 1}
           - {labels: '{alertname="AuricleFailing", instance="failing"}', value: 1}
           - {labels: '{alertname="AuricleOverloaded", instance="full"}', value: 1}
           - {labels: '{alertname="AuricleSlow", instance="slow"}', value: 1}

@@ -18,6 +18,13 @@ groups:
           summary: "{{ $labels.instance }} is still warming up."
           description: Check its log, and that it can reach the backbone's weights and the store.
 
+      - alert: AuricleStoreStale
+        expr: auricle_store_age_seconds > 60
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} cannot read the store."
+          description: It serves its loaded tasks, and hears of no publish or revoked key. Its log has the cause.
+
       - alert: AuricleFailing
         # A probe's 503 during warm-up is no failure, and probes must not thin out the share.
         expr: |

@@ -19,7 +19,7 @@ from tests.servers import TOKEN, wait_until
 pytest.importorskip("ray.serve", reason="Ray is in the extra `ray`")
 
 from auricle_server.fleet import Replica, replica_settings
-from tests.fleets import Fleet, retrying_load
+from tests.fleets import Fleet, load
 
 CLIP = wav(tone(440))
 # As shipped, but quick to add a replica, and only one.
@@ -37,7 +37,7 @@ def fleet(seaweed, checkpoint):
 
 @pytest.fixture
 def admin(fleet):
-    with Client(fleet.url, token=TOKEN, timeout_s=120) as client:
+    with Client(fleet.url, token=TOKEN, timeout_s=120, retries=0) as client:
         yield client
 
 
@@ -84,7 +84,7 @@ def test_a_client_gets_what_one_server_gives(fleet, admin, server, checkpoint):
 
 def test_under_load_a_swap_reaches_both_replicas(fleet, admin, checkpoint):
     publish(fleet, admin, checkpoint, "swapped")
-    with retrying_load(fleet, CLIP, "swapped", tries=1):
+    with load(fleet, CLIP, "swapped", retries=0):
         wait_until(lambda: all(answered(url, "swapped", 1) for url in fleet.replicas.values()))
         admin.publish(random_task(checkpoint, "swapped", seed=1).to_bytes())
         wait_until(lambda: all(answered(url, "swapped", 2) for url in fleet.replicas.values()))
@@ -98,7 +98,7 @@ def test_a_killed_replica_loses_no_request_and_comes_back(fleet, admin, checkpoi
         (busy,) = wait_until(
             lambda: [pid for pid, url in before.items() if total(url, "auricle_queue_depth")]
         )
-        with retrying_load(fleet, CLIP, "killed", tries=5) as (versions, _):
+        with load(fleet, CLIP, "killed", retries=4) as versions:
             wait_until(lambda: len(versions) > 4)
             os.kill(busy, signal.SIGKILL)
             assert isinstance(cut_off.exception(), Unavailable)  # the error to retry on

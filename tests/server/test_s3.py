@@ -4,6 +4,7 @@ import re
 import signal
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from functools import partial
 
 import httpx
 import pytest
@@ -14,6 +15,7 @@ from tests.makers import random_task, tone, wav
 from tests.servers import ADMIN, TOKEN, Server, auricle, wait_until
 
 CLIP = wav(tone(440))
+Caller = partial(Client, retries=0)  # so that no failure is hidden
 
 
 @pytest.fixture(scope="module")
@@ -26,7 +28,7 @@ def servers(seaweed, checkpoint):
 
 @pytest.fixture
 def admins(servers):
-    return [Client(server.url, token=TOKEN) for server in servers]
+    return [Caller(server.url, token=TOKEN) for server in servers]
 
 
 def linear(checkpoint, task, seed):
@@ -58,9 +60,9 @@ def test_a_write_holds_at_once_on_its_server_and_soon_on_the_other(admins, serve
     wait_until(lambda: served(a, "swap") == 2)
     assert a.classify(CLIP, "swap") == b.classify(CLIP, "swap")
     key = a.add_key("swap", "", ["classify"]).key
-    near, far = (Client(server.url, token=key) for server in servers)
+    near, far = (Caller(server.url, token=key) for server in servers)
     assert served(near, "swap") == 2
-    wait_until(lambda: served(Client(servers[1].url), "swap") is None)
+    wait_until(lambda: served(Caller(servers[1].url), "swap") is None)
     assert served(far, "swap") == 2
     a.revoke_key("swap")
     assert served(near, "swap") is None
@@ -70,7 +72,7 @@ def test_a_write_holds_at_once_on_its_server_and_soon_on_the_other(admins, serve
 def test_loaded_tasks_and_keys_outlast_an_outage(seaweed, admins, servers, checkpoint):
     a, b = admins
     good, revoked = (
-        Client(servers[1].url, token=a.add_key(name, "", ["classify"]).key) for name in "xy"
+        Caller(servers[1].url, token=a.add_key(name, "", ["classify"]).key) for name in "xy"
     )
     b.revoke_key("y")
     a.publish(linear(checkpoint, "cold", 100))
@@ -82,7 +84,7 @@ def test_loaded_tasks_and_keys_outlast_an_outage(seaweed, admins, servers, check
     def all_is_well():
         assert [served(good, "warm") for _ in range(20)] == [2] * 20
         assert served(a, "warm") == 2 and served(good, "made-up") is None
-        assert served(revoked, "warm") is served(Client(servers[1].url), "warm") is None
+        assert served(revoked, "warm") is served(Caller(servers[1].url), "warm") is None
         for path in ("/readyz", "/metrics", "/v2/models/warm"):
             assert httpx.get(servers[1].url + path, headers=ADMIN, trust_env=False).is_success
         assert good.detect(CLIP, "warm").version == good.embed(CLIP, "warm").version == 2
