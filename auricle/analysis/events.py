@@ -105,9 +105,7 @@ class Tracker:
 
     def _vote(self) -> Scored | None:
         newest_first = enumerate(reversed(self._voters))
-        says = [
-            (_say(sizes, age * STEP), scored) for age, (sizes, scored) in newest_first if scored
-        ]
+        says = [(_say(sizes, age * STEP), scored) for age, (sizes, scored) in newest_first if scored]
         if not (voters := [(say, scored) for say, scored in says if say]):
             return None
         shares = np.array([say for say, _ in voters])
