@@ -7,13 +7,21 @@ import platform
 import tempfile
 from pathlib import Path
 
-from benchmarks import accuracy, fleet, latency, model, monitoring, scale, training
+from benchmarks import accuracy, events, fleet, latency, model, monitoring, scale, training
 from benchmarks.harness import RESULTS, Bench
 
-SPEED = [latency.requests, latency.forms, latency.command, model.model, model.attention]
-SPEED += [scale.load, scale.start, scale.long, training.training]
-SPEED += [monitoring.observing, monitoring.scrape]
-NEED_DATA = [accuracy.accuracy, training.probes, training.recipes]
+SPEED = [latency.requests, latency.forms, latency.interfaces, latency.command]
+SPEED += [
+    model.model,
+    model.engines,
+    model.attention,
+    scale.load,
+    scale.start,
+    scale.long,
+    scale.folder,
+]
+SPEED += [monitoring.observing, monitoring.scrape, training.training]
+NEED_DATA = [accuracy.accuracy, events.planted, events.spotting, training.probes, training.recipes]
 NEED_SERVICES = [fleet.s3, fleet.ray]  # run only when named
 ALL = {section.__name__: section for section in SPEED + NEED_DATA + NEED_SERVICES}
 
