@@ -1,4 +1,4 @@
-# A fleet on Ray Serve, for the KubeRay operator. See docs/deployment.md.
+# A fleet on Ray Serve, for the KubeRay operator, 1.6 or later. See docs/deployment.md.
 apiVersion: ray.io/v1
 kind: RayService
 metadata:
@@ -14,6 +14,7 @@ spec:
             ray_actor_options: {num_cpus: 2}
   rayClusterConfig:
     rayVersion: 2.61.0
+    authOptions: {mode: token}  # the operator makes the token, without which Ray does not start
     enableInTreeAutoscaling: true
     headGroupSpec:
       rayStartParams:
