@@ -93,8 +93,7 @@ def test_loaded_tasks_and_keys_outlast_an_outage(seaweed, admins, servers, check
     with frozen(seaweed.gateway):
         all_is_well()
     with seaweed.stopped():
-        while "keys cannot be read" not in servers[1].log:
-            all_is_well()
+        wait_until(lambda: all_is_well() or "keys cannot be read" in servers[1].log)
         wait_until(lambda: age_s(servers[1]) > 1)
         all_is_well()
         for call in (lambda: served(b, "cold"), lambda: a.publish(linear(checkpoint, "warm", 103))):
