@@ -64,6 +64,26 @@ def test_steady_noise_makes_no_event_though_the_task_would_label_it(local, check
     assert local.detect(audio[:100_000], "eager", keep_steady=True).events
 
 
+@pytest.mark.parametrize("muted_s", [(0, 1), (0, 15), (5, 10)])
+def test_noise_makes_no_event_after_a_muted_input(local, checkpoint, muted_s):
+    local.publish(random_task(checkpoint, "eager").to_bytes())
+    samples = scene(20, (700, 18.5, 19))
+    samples[16_000 * muted_s[0] : 16_000 * muted_s[1]] = 0
+    first = local.detect(wav(samples), "eager", threshold=0.01).events[0]
+    assert first.start_s == pytest.approx(18.5, abs=0.1)
+
+
+def test_a_short_or_loud_sound_in_digital_silence_is_an_event(local):
+    silence, faint, long = np.zeros(32_000), scene(1, (700, 0, 1)) / 100, scene(6, (4000, 0, 6))
+    audio = wav(np.concatenate([silence, faint, silence, long, silence]))
+    assert spans(local.detect(audio, "beeps")) == near((LOW, 2, 3), (HIGH, 5, 11))
+
+
+def test_noise_that_mostly_rounds_to_zero_makes_no_event(local, checkpoint):
+    local.publish(random_task(checkpoint, "eager").to_bytes())
+    assert not local.detect(wav(noise(10, level=0.14 / 2**15)), "eager", threshold=0.01).events
+
+
 def test_digital_silence_makes_no_event_and_no_warning(local):
     found = local.detect(wav(np.zeros(48_000)), "beeps")
     assert found.events == found.warnings == []
