@@ -2,22 +2,28 @@
 
 import io
 import os
+import shutil
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import ExitStack, contextmanager
+from tempfile import TemporaryFile
 from typing import IO, cast
 
 Source = str | os.PathLike[str] | bytes | IO[bytes]
 Sources = Source | Sequence[Source | tuple[str, Source]]
 
 
-def opened(source: Source) -> AbstractContextManager[IO[bytes]]:
-    """An open file is read from its start, and is left open."""
-    if isinstance(source, str | os.PathLike):
-        return open(source, "rb")
-    if isinstance(source, bytes):
-        return io.BytesIO(source)
-    source.seek(0)
-    return nullcontext(source)
+@contextmanager
+def opened(source: Source) -> Iterator[IO[bytes]]:
+    """An open file is read from its start, and is left open. A pipe is first copied to disk."""
+    with ExitStack() as stack:
+        if isinstance(source, str | os.PathLike):
+            source = stack.enter_context(open(source, "rb"))
+        file = io.BytesIO(source) if isinstance(source, bytes) else source
+        if not file.seekable():
+            pipe, file = file, stack.enter_context(TemporaryFile())
+            shutil.copyfileobj(pipe, file)
+        file.seek(0)
+        yield file
 
 
 def named(sources: Sources) -> Iterator[tuple[str, Source]]:

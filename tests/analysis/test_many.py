@@ -1,4 +1,5 @@
 import io
+import os
 
 import pytest
 
@@ -63,3 +64,18 @@ def test_the_limit_of_duration_is_for_the_whole_request(local, monkeypatch):
     monkeypatch.setattr(classify, "MAX_WINDOWS", 50)
     found = local.classify_many([CLIP, CLIP, wav(tone(440))], ["a", "b"])
     assert [x.error and x.error.code for x in found[::2]] == [None, "too_large", None]
+
+
+def test_a_pipe_is_read_as_a_file_is(listener):
+    def piped():
+        read, write = os.pipe()
+        os.write(write, audio)
+        os.close(write)
+        return open(read, "rb")
+
+    audio = wav(tone(700, 0.1))
+    with piped() as one, piped() as two:
+        (by_name,) = listener.classify_many(f"/dev/fd/{one.fileno()}", "beeps")
+        assert (
+            by_name.result == listener.classify(two, "beeps") == listener.classify(audio, "beeps")
+        )
