@@ -30,7 +30,7 @@ from auricle.replies import (
     TaskSummary,
     problem,
 )
-from auricle.sources import Source, Sources, named, opened
+from auricle.sources import Snapshot, Source, Sources, named, opened
 from auricle.thresholds import Thresholds, format_thresholds
 from auricle.transport import Transport
 
@@ -228,7 +228,7 @@ class Client:
 
     def _upload(self, path: str, audio: Source, query: dict[str, Any]) -> bytes:
         with opened(audio) as file:
-            return self._read("POST", path, params=query, content=file)
+            return self._read("POST", path, params=query, content=Snapshot(file))
 
     def _classify_batch(
         self, batch: list[tuple[str, Source]], tasks: list[str], query: dict[str, Any]
@@ -237,7 +237,8 @@ class Client:
         with ExitStack() as stack:
             for index, (_, source) in enumerate(batch):
                 try:
-                    parts.append(("file", (str(index), stack.enter_context(opened(source)))))
+                    file = stack.enter_context(opened(source))
+                    parts.append(("file", (str(index), Snapshot(file))))
                 except OSError as error:
                     unread[index] = problem(error)
             reply = parts and self._read("POST", "/classify/many", params=query, files=parts)

@@ -26,6 +26,23 @@ def opened(source: Source) -> Iterator[IO[bytes]]:
         yield file
 
 
+class Snapshot(io.RawIOBase):
+    """A file at its present length. An upload states that first, and a recorder may still write."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file, self._length = file, file.seek(0, os.SEEK_END)
+        file.seek(0)
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        if whence == os.SEEK_END:
+            return self._file.seek(self._length + offset)
+        return self._file.seek(offset, whence)
+
+    def read(self, size: int = -1) -> bytes:
+        left = self._length - self._file.tell()
+        return self._file.read(left if size < 0 else min(size, left))
+
+
 def named(sources: Sources) -> Iterator[tuple[str, Source]]:
     """A file's name is the one given with it, or its path, or else its position."""
     one = isinstance(sources, str | bytes) or not isinstance(sources, Sequence)

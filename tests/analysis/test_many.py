@@ -79,3 +79,16 @@ def test_a_pipe_is_read_as_a_file_is(listener):
         assert (
             by_name.result == listener.classify(two, "beeps") == listener.classify(audio, "beeps")
         )
+
+
+def test_a_file_that_is_still_being_recorded_is_classified(listener, tmp_path):
+    class Growing(io.FileIO):
+        def read(self, size=-1):
+            if not self.tell():
+                os.truncate(path, path.stat().st_size + 64)
+            return super().read(size)
+
+    (path := tmp_path / "tonight.wav").write_bytes(wav(tone(700)))
+    with Growing(path) as file:
+        assert listener.classify(file, "beeps").duration_s == 1
+        assert listener.classify_many(file, "beeps")[0].result.duration_s == 1
