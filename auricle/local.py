@@ -145,9 +145,10 @@ class Local:
         names = check_task_ids(tasks)
         ticket = ticket or Ticket(names[0])
         choices = [self._router.choose(task, version, ticket.receipt) for task in names]
-        left_s = longest_s([choice.loaded for choice in choices], top_k)
         outcomes: list[Outcome] = []
-        for name, source in named(audio):
+        for index, (name, source) in enumerate(named(audio)):
+            if index % defaults.MAX_FILES == 0:  # as many as share a request, and so its limit
+                left_s = longest_s([choice.loaded for choice in choices], top_k)
             try:
                 replies = self._classify(source, choices, top_k, channel, left_s, ticket)
             except FILE_ERRORS as error:

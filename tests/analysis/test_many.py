@@ -66,6 +66,12 @@ def test_the_limit_of_duration_is_for_the_whole_request(local, monkeypatch):
     assert [x.error and x.error.code for x in found[::2]] == [None, "too_large", None]
 
 
+def test_files_beyond_one_requests_worth_have_a_limit_of_their_own(local, monkeypatch):
+    monkeypatch.setattr(classify, "MAX_WINDOWS", 2)
+    monkeypatch.setattr(defaults, "MAX_FILES", 2)
+    assert all(x.result for x in local.classify_many([wav(tone(440))] * 5, "a"))
+
+
 def test_a_pipe_is_read_as_a_file_is(listener):
     def piped():
         read, write = os.pipe()
