@@ -2,6 +2,7 @@
 
 import os
 import time
+import warnings
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 from types import SimpleNamespace
@@ -137,7 +138,7 @@ class Recording:
 
 
 class Piped(Recording):
-    """Live audio: it cannot seek, comes in short blocks, and may go on for ever."""
+    """Live audio: it may not seek, comes in short blocks, and may go on for ever."""
 
     _block_s = 0.05
 
@@ -145,7 +146,10 @@ class Piped(Recording):
         # A recorder cannot know the length that its WAV header states.
         options = _OPTIONS | {"ignore_length": "1", "analyzeduration": "100000"}  # microseconds
         try:
-            return av.open(SimpleNamespace(read=file.read), "r", container_options=options)
+            if file.seekable():  # a redirected file, which may have its index or tags at the end
+                return av.open(_Unnamed(file), "r", container_options=_OPTIONS)
+            with warnings.catch_warnings(action="ignore"):  # other formats have no such option
+                return av.open(SimpleNamespace(read=file.read), "r", container_options=options)
         except (av.FFmpegError, UnicodeError) as error:
             raise BadAudio(
                 "The input is not audio in a known format. For raw samples, give --sample-rate."

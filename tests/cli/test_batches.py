@@ -3,13 +3,16 @@ import json
 import signal
 import subprocess
 
+import numpy as np
 import pytest
 
 from auricle.client import Client
+from tests.audio.encode import encode
 from tests.makers import BEEPS, HIGH, LOW, scene, wav
 from tests.servers import COMMAND, TOKEN, auricle
 
-AUDIO = wav(scene(8, (BEEPS[LOW], 2, 2.5), (BEEPS[HIGH], 5, 5.5)))
+SAMPLES = scene(8, (BEEPS[LOW], 2, 2.5), (BEEPS[HIGH], 5, 5.5))
+AUDIO = wav(SAMPLES)
 
 
 @pytest.fixture
@@ -74,12 +77,21 @@ def test_another_file_is_not_resumed_and_is_left_whole(flags, clips, tmp_path, n
 
 
 @pytest.mark.parametrize(
-    ("data", "more"), [(AUDIO, []), (AUDIO[44:], ["--sample-rate", "16000"])], ids=["wav", "raw"]
+    ("data", "more"),
+    [(AUDIO, []), (encode(SAMPLES, "flac", "flac"), []), (AUDIO[44:], ["--sample-rate", "16000"])],
+    ids=["wav", "flac", "raw"],
 )
 def test_listen_prints_the_events_of_what_is_piped_in(flags, data, more):
     done = subprocess.run([COMMAND, "listen", *flags, *more], input=data, capture_output=True)
-    assert done.returncode == 0
+    assert (done.returncode, done.stderr) == (0, b"")
     assert [line.split("\t")[2] for line in done.stdout.decode().splitlines()] == [LOW, HIGH]
+
+
+def test_listen_reads_a_redirected_file_whose_index_is_at_its_end(flags, tmp_path):
+    (path := tmp_path / "memo.m4a").write_bytes(encode(np.tile(SAMPLES, 3), "mp4", "aac"))
+    with path.open("rb") as file:
+        done = subprocess.run([COMMAND, "listen", *flags], stdin=file, capture_output=True)
+    assert (done.returncode, len(done.stdout.splitlines())) == (0, 6)
 
 
 def test_listen_answers_while_the_pipe_is_open_and_ctrl_c_loses_no_event(flags):
