@@ -47,11 +47,12 @@ class Results:
             raise BadRequest("Name --out with .csv or .jsonl, or add --csv or --json.")
         if resume and not out:
             raise BadRequest("--resume needs the --out file of the earlier run.")
-        exists = out is not None and out.exists() and out.stat().st_size > 0
+        self._columns = ("file", "task", "version", *layout.columns, "error")
+        # Excel reads a CSV as UTF-8 only if it starts with the byte order mark.
+        self._header = ("\ufeff" * bool(out) + csv_lines([self._columns])) * self._csv
+        exists = out is not None and _holds_more(out, self._header.encode())
         if exists and not resume:
             raise BadRequest(f"{out} exists. Add --resume to go on with it, or delete it.")
-        self._columns = ("file", "task", "version", *layout.columns, "error")
-        self._header = csv_lines([self._columns]) * self._csv
         self._earlier = self._read(out) if out and exists else []
         # A kill may have cut the last file's rows short, so it is done again, as bad files are.
         last = self._earlier[-1].file if self._earlier and self._csv else None
@@ -69,12 +70,13 @@ class Results:
             print(self._header, end="")
             yield lambda path, answer: print(self._format(path, answer), end="", flush=True)
             return
-        kept = "".join(line.text for line in self._earlier if line.file not in self._redone)
-        draft = self._out.with_name(f".{self._out.name}.draft")
-        # Excel reads a CSV as UTF-8 only if it starts with the byte order mark.
-        draft.write_text(self._header + kept, "utf-8-sig" if self._csv else "utf-8", newline="")
-        draft.replace(self._out)
-        with self._out.open("a", encoding="utf-8", newline="") as file:
+        if kept := "".join(line.text for line in self._earlier if line.file not in self._redone):
+            real = self._out.resolve()
+            draft = real.with_name(f".{real.name}.draft")
+            draft.write_text(self._header + kept, "utf-8", newline="")
+            draft.replace(real)
+        with self._out.open("a" if kept else "w", encoding="utf-8", newline="") as file:
+            file.write("" if kept else self._header)
             yield lambda path, answer: print(
                 self._format(path, answer), end="", file=file, flush=True
             )
@@ -124,6 +126,14 @@ class Results:
         elif not {"error", self._layout.key} & set(row := json.loads(text)):
             raise ValueError
         return _Line(row["file"], row["task"], bool(row.get("error")), text)
+
+
+def _holds_more(out: Path, header: bytes) -> bool:
+    """A run that failed at once, as with a mistyped task, leaves the header alone."""
+    if not out.is_file():
+        return False
+    with out.open("rb") as file:
+        return file.read(len(header) + 1) not in (b"", header)
 
 
 def _shown(value: object) -> str:

@@ -60,6 +60,20 @@ def test_a_run_that_was_cut_short_goes_on_where_it_stopped(flags, clips, tmp_pat
     assert len(out.read_bytes().splitlines()) == len(whole.splitlines())
 
 
+def test_a_run_that_gave_no_result_can_be_run_again(flags, clips):
+    command = "classify", clips / "a.wav", *flags, "--out", "o.csv"
+    assert "no task" in auricle(*command, "--task", "mistyped").stderr
+    assert auricle(*command).returncode == 0
+
+
+def test_a_link_as_out_is_written_through(flags, clips, tmp_path):
+    (link := tmp_path / "latest.csv").symlink_to(real := tmp_path / "monday.csv")
+    auricle("classify", clips / "a.wav", clips / "c.wav", *flags, "--out", link)
+    auricle("classify", clips, *flags, "--out", link, "--resume")
+    assert link.is_symlink() and len(real.read_bytes().splitlines()) == 5
+    assert real.read_bytes().startswith(b'\xef\xbb\xbf"file"')
+
+
 @pytest.mark.parametrize(
     ("name", "text", "cause"),
     [
