@@ -11,7 +11,7 @@ from typer import Exit
 
 from auricle.audio.files import is_audio, visible_files
 from auricle.cells import plain
-from auricle.errors import BadAudio, BadRequest, TooLarge
+from auricle.errors import FILE_ERRORS, BadRequest
 from auricle.replies import Problem, problem
 from auricle_cli.console import Shown, warn
 from auricle_cli.results import Answer, Results
@@ -49,7 +49,7 @@ def _answers(work: Work, groups: Iterable[list[Path]]) -> Iterator[tuple[Path, A
     def attempt(group: list[Path], done: Future[Sequence[Answer | None]]) -> None:
         try:
             done.set_result(work(group))
-        except (BadAudio, TooLarge, OSError) as error:
+        except FILE_ERRORS as error:
             done.set_result([problem(error)] * len(group))
         except BaseException as error:
             done.set_exception(error)

@@ -1,11 +1,14 @@
 """`auricle classify` and `auricle detect`."""
 
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
 from auricle import defaults
+from auricle.errors import BadAudio
 from auricle.names import check_task_id
 from auricle.thresholds import parse_thresholds
 from auricle_cli import flags
@@ -74,17 +77,10 @@ def detect(
     thresholds = parse_thresholds(threshold)
     results = Results(EVENTS, check_task_id(task), out, as_json, as_csv, resume)
     batch, target = Batch(audio, results), open_target(url, store, backbone, device, precision)
-    batch.run(
-        lambda paths: [
-            target.detect(
-                path,
-                task,
-                threshold=thresholds,
-                keep_steady=keep_steady,
-                version=version,
-                channel=channel,
-            )
-            for path in paths
-        ],
-        together=False,
+    find = partial(
+        target.detect, task=task, threshold=thresholds, keep_steady=keep_steady, version=version
     )
+    if thresholds:  # they are checked before the audio, and a wrong one is no file's fault
+        with suppress(BadAudio):
+            find(b"")
+    batch.run(lambda paths: [find(path, channel=channel) for path in paths], together=False)

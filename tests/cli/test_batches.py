@@ -42,6 +42,18 @@ def test_detect_writes_a_row_for_each_event_and_for_each_file_with_none(flags, c
     ]
 
 
+def test_detect_goes_on_past_a_file_that_lacks_the_channel(flags, clips):
+    (clips / "stereo.wav").write_bytes(wav(np.stack([SAMPLES, SAMPLES], 1)))
+    done = auricle("detect", clips / "a.wav", clips / "stereo.wav", *flags, "--channel", 1)
+    assert "a.wav: There is no channel 1" in done.stderr
+    assert (done.returncode, len(done.stdout.splitlines())) == (1, 2)
+
+
+def test_a_wrong_threshold_stops_the_run(flags, clips):
+    done = auricle("detect", clips, *flags, "--threshold", "cat:0.5")
+    assert done.stderr.count("no label 'cat'") == 1
+
+
 @pytest.mark.parametrize(("command", "name"), [("detect", "o.csv"), ("classify", "o.jsonl")])
 def test_a_run_that_was_cut_short_goes_on_where_it_stopped(flags, clips, tmp_path, command, name):
     def run(*more):
