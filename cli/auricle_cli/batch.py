@@ -86,10 +86,11 @@ def _files(paths: list[Path]) -> Iterator[Path]:
         if not path.is_dir():
             yield path
             continue
-        found = list(visible_files(path))
+        locked: list[Path] = []
+        found = list(visible_files(path, locked))
         audio = list(filter(is_audio, found))
-        if not audio:
+        if not audio and not locked:
             raise BadRequest(f"{path} holds no audio files. Name files to try them regardless.")
         if others := len(found) - len(audio):
             warn(f"{plain(path)}: passing over {others} files that are not named as audio.")
-        yield from audio
+        yield from audio + locked  # a locked folder is reported as a bad file is

@@ -1,5 +1,6 @@
 import csv
 import json
+import os
 import signal
 import subprocess
 
@@ -47,6 +48,16 @@ def test_detect_goes_on_past_a_file_that_lacks_the_channel(flags, clips):
     done = auricle("detect", clips / "a.wav", clips / "stereo.wav", *flags, "--channel", 1)
     assert "a.wav: There is no channel 1" in done.stderr
     assert (done.returncode, len(done.stdout.splitlines())) == (1, 2)
+
+
+def test_a_locked_folder_is_reported_and_the_rest_go_on(flags, clips):
+    for name in "locked", "lost+found":
+        (clips / name).mkdir(mode=0)
+    as_anyone = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] * (os.getuid() == 0)
+    command = [*as_anyone, COMMAND, "classify", clips, *flags]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert "locked: The file cannot be read: Permission denied" in done.stderr
+    assert "lost+found" not in done.stderr and len(done.stdout.splitlines()) == 3
 
 
 def test_a_wrong_threshold_stops_the_run(flags, clips):
