@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import Future
 from contextlib import ExitStack, suppress
 from itertools import count
+from socket import SHUT_RDWR
 from typing import Annotated, Any
 
 from pydantic import Field, TypeAdapter
@@ -27,6 +28,7 @@ def stream(
     """A thread sends the chunks, so that results arrive while it waits for the next."""
     with ExitStack() as stack:
         socket = _connect(transport, query, stack)
+        stack.callback(_hang_up, socket)
         sent: Future[None] = Future()
         threading.Thread(target=_send, args=(socket, chunks, sent), daemon=True).start()
         try:
@@ -64,6 +66,12 @@ def _connect(transport: Transport, query: dict[str, Any], stack: ExitStack) -> C
             if not transport.waited(attempt):
                 raise transport.unreachable(error) from error
     raise AssertionError
+
+
+def _hang_up(socket: ClientConnection) -> None:
+    """For a caller who leaves early: a closing handshake would wait behind all the audio sent."""
+    with suppress(OSError):
+        socket.socket.shutdown(SHUT_RDWR)
 
 
 def _send(socket: ClientConnection, chunks: Iterable[bytes], sent: Future[None]) -> None:

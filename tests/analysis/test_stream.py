@@ -1,4 +1,6 @@
 import threading
+import time
+from itertools import islice, repeat
 
 import numpy as np
 import pytest
@@ -76,6 +78,14 @@ def test_an_event_in_progress_outlives_an_error(listener, error):
     with pytest.raises(error):
         messages.extend(listener.stream(chunks(), "beeps", sample_rate=16_000, encoding="f32le"))
     assert messages[-1].label == LOW
+
+
+def test_a_caller_who_leaves_does_not_wait_for_the_audio_already_sent(listener):
+    messages = listener.stream(repeat(pcm(scene(30))), "beeps", sample_rate=16_000)
+    assert len(list(islice(messages, 20))) == 20
+    start = time.monotonic()
+    messages.close()
+    assert time.monotonic() - start < 5
 
 
 def test_a_wrong_stream_is_told_the_cause(listener):
