@@ -1,10 +1,12 @@
 """Goes through many files, a few requests at a time, and past the bad ones."""
 
+import atexit
 import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future
+from contextlib import contextmanager
 from pathlib import Path
 
 from typer import Exit
@@ -33,13 +35,23 @@ class Batch:
         groups = _groups(self._paths) if together else ([path] for path in self._paths)
         answers = Shown().track(_answers(work, groups), "Listening", len(self._paths))
         failed = False
-        with self._results.writer() as write:
+        with _abrupt_exit(), self._results.writer() as write:
             for path, answer in answers:
                 write(path, answer)
                 failed |= isinstance(answer, Problem)
                 for note in [answer.message] if isinstance(answer, Problem) else answer.warnings:
                     warn(f"{plain(path)}: {note}")
         raise Exit(failed)
+
+
+@contextmanager
+def _abrupt_exit() -> Iterator[None]:
+    """After an error, skips Python's shutdown, which aborts if a daemon is in the backbone."""
+    try:
+        yield
+    except BaseException as error:
+        atexit.register(os._exit, 130 if isinstance(error, KeyboardInterrupt) else 1)
+        raise
 
 
 def _answers(work: Work, groups: Iterable[list[Path]]) -> Iterator[tuple[Path, Answer]]:

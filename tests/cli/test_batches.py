@@ -83,6 +83,17 @@ def test_a_run_that_was_cut_short_goes_on_where_it_stopped(flags, clips, tmp_pat
     assert len(out.read_bytes().splitlines()) == len(whole.splitlines())
 
 
+def test_ctrl_c_in_the_middle_of_a_pass_exits_cleanly(flags, clips, server, checkpoint):
+    here = "--task", "beeps", "--store", server.store, "--backbone", checkpoint.folder
+    command = [COMMAND, "detect", *[clips / "a.wav"] * 300, *here, "--keep-steady"]
+    for _ in range(3):  # it is chance where the threads are
+        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+            process.stdout.readline()
+            process.send_signal(signal.SIGINT)
+            _, errors = process.communicate(timeout=60)
+        assert process.returncode == 130, errors
+
+
 def test_a_run_that_gave_no_result_can_be_run_again(flags, clips):
     command = "classify", clips / "a.wav", *flags, "--out", "o.csv"
     assert "no task" in auricle(*command, "--task", "mistyped").stderr
