@@ -5,6 +5,7 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from tests.audio.encode import encode
 from tests.makers import BEEPS, HIGH, LOW, random_task, scene, wav
 from tests.servers import TOKEN
 
@@ -53,6 +54,10 @@ def test_a_file_is_classified_and_its_events_drawn_with_labels_as_text(page, ser
     rows = csv.DictReader(download.value.path().read_text().splitlines())
     assert [row["label"] for row in rows] == [LOW, f"'{HIGH}"]
 
+    page.set_input_files("#audio", file("a.aiff", encode(scene(1), "aiff", "pcm_s16be")))
+    expect(page.locator("#hint")).to_contain_text("cannot draw")
+    expect(page.locator("#busy")).to_be_hidden()
+
     page.set_input_files("#audio", file("text.wav", b"text"))
     expect(page.locator("#notice")).to_contain_text("not audio")
     expect(page.locator("#results")).to_be_hidden()
@@ -62,6 +67,7 @@ def test_a_file_is_classified_and_its_events_drawn_with_labels_as_text(page, ser
     page.wait_for_timeout(1200)  # the length of the recording
     page.get_by_role("button", name="Stop").click()
     expect(page.locator("#results")).to_be_visible()
+    expect(page.locator("#play")).to_be_visible()
 
 
 def test_a_task_is_published_and_rolled_back_with_the_token(page, server, client, checkpoint):

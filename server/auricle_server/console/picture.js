@@ -52,7 +52,8 @@ export async function draw(file, detection, events) {
   mine.on("play", () => ($("play").textContent = "Pause"));
   mine.on("pause", () => ($("play").textContent = "Play"));
   try {
-    await mine.loadBlob(file);
+    // Without a duration, it would wait for ever on a file that the browser cannot play.
+    await mine.loadBlob(file, undefined, duration_s);
   } catch {
     if (mine === player) clear("This browser cannot draw this kind of file. Its results are below.");
   }
