@@ -7,7 +7,7 @@ import platform
 import tempfile
 from pathlib import Path
 
-from benchmarks import accuracy, events, latency, model, monitoring, scale, training
+from benchmarks import accuracy, events, fleet, latency, model, monitoring, scale, training
 from benchmarks.harness import RESULTS, Bench
 
 SPEED = [latency.requests, latency.forms, latency.interfaces, latency.command]
@@ -22,7 +22,8 @@ SPEED += [
 ]
 SPEED += [monitoring.observing, monitoring.scrape, training.training]
 NEED_DATA = [accuracy.accuracy, events.planted, events.spotting, training.probes, training.recipes]
-ALL = {section.__name__: section for section in SPEED + NEED_DATA}
+NEED_SERVICES = [fleet.s3, fleet.ray]  # run only when named
+ALL = {section.__name__: section for section in SPEED + NEED_DATA + NEED_SERVICES}
 
 
 def show(rows: list[dict]) -> None:
@@ -40,7 +41,8 @@ def main() -> None:
     parser.add_argument("--data", type=Path, help="real audio: see docs/performance.md")
     arguments = parser.parse_args()
     possible = [section.__name__ for section in SPEED + (NEED_DATA if arguments.data else [])]
-    if wrong := set(arguments.sections) - set(possible):
+    services = {section.__name__ for section in NEED_SERVICES}
+    if wrong := set(arguments.sections) - set(possible) - services:
         parser.error(f"{', '.join(wrong)}: no such section, or it needs --data")
     results = {"machine": {"platform": platform.platform(), "cores": os.cpu_count()}}
     RESULTS.mkdir(exist_ok=True)
