@@ -1,17 +1,19 @@
 """Goes through many files, a few requests at a time, and past the bad ones."""
 
+import atexit
 import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future
+from contextlib import contextmanager
 from pathlib import Path
 
 from typer import Exit
 
 from auricle.audio.files import is_audio, visible_files
 from auricle.cells import plain
-from auricle.errors import BadAudio, BadRequest, TooLarge
+from auricle.errors import FILE_ERRORS, BadRequest
 from auricle.replies import Problem, problem
 from auricle_cli.console import Shown, warn
 from auricle_cli.results import Answer, Results
@@ -33,13 +35,23 @@ class Batch:
         groups = _groups(self._paths) if together else ([path] for path in self._paths)
         answers = Shown().track(_answers(work, groups), "Listening", len(self._paths))
         failed = False
-        with self._results.writer() as write:
+        with _abrupt_exit(), self._results.writer() as write:
             for path, answer in answers:
                 write(path, answer)
                 failed |= isinstance(answer, Problem)
                 for note in [answer.message] if isinstance(answer, Problem) else answer.warnings:
                     warn(f"{plain(path)}: {note}")
         raise Exit(failed)
+
+
+@contextmanager
+def _abrupt_exit() -> Iterator[None]:
+    """After an error, skips Python's shutdown, which aborts if a daemon is in the backbone."""
+    try:
+        yield
+    except BaseException as error:
+        atexit.register(os._exit, 130 if isinstance(error, KeyboardInterrupt) else 1)
+        raise
 
 
 def _answers(work: Work, groups: Iterable[list[Path]]) -> Iterator[tuple[Path, Answer]]:
@@ -49,7 +61,7 @@ def _answers(work: Work, groups: Iterable[list[Path]]) -> Iterator[tuple[Path, A
     def attempt(group: list[Path], done: Future[Sequence[Answer | None]]) -> None:
         try:
             done.set_result(work(group))
-        except (BadAudio, TooLarge, OSError) as error:
+        except FILE_ERRORS as error:
             done.set_result([problem(error)] * len(group))
         except BaseException as error:
             done.set_exception(error)
@@ -86,10 +98,11 @@ def _files(paths: list[Path]) -> Iterator[Path]:
         if not path.is_dir():
             yield path
             continue
-        found = list(visible_files(path))
+        locked: list[Path] = []
+        found = list(visible_files(path, locked))
         audio = list(filter(is_audio, found))
-        if not audio:
+        if not audio and not locked:
             raise BadRequest(f"{path} holds no audio files. Name files to try them regardless.")
         if others := len(found) - len(audio):
             warn(f"{plain(path)}: passing over {others} files that are not named as audio.")
-        yield from audio
+        yield from audio + locked  # a locked folder is reported as a bad file is

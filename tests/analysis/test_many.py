@@ -1,4 +1,5 @@
 import io
+import os
 
 import pytest
 
@@ -63,3 +64,37 @@ def test_the_limit_of_duration_is_for_the_whole_request(local, monkeypatch):
     monkeypatch.setattr(classify, "MAX_WINDOWS", 50)
     found = local.classify_many([CLIP, CLIP, wav(tone(440))], ["a", "b"])
     assert [x.error and x.error.code for x in found[::2]] == [None, "too_large", None]
+
+
+def test_files_beyond_one_requests_worth_have_a_limit_of_their_own(local, monkeypatch):
+    monkeypatch.setattr(classify, "MAX_WINDOWS", 2)
+    monkeypatch.setattr(defaults, "MAX_FILES", 2)
+    assert all(x.result for x in local.classify_many([wav(tone(440))] * 5, "a"))
+
+
+def test_a_pipe_is_read_as_a_file_is(listener):
+    def piped():
+        read, write = os.pipe()
+        os.write(write, audio)
+        os.close(write)
+        return open(read, "rb")
+
+    audio = wav(tone(700, 0.1))
+    with piped() as one, piped() as two:
+        (by_name,) = listener.classify_many(f"/dev/fd/{one.fileno()}", "beeps")
+        assert (
+            by_name.result == listener.classify(two, "beeps") == listener.classify(audio, "beeps")
+        )
+
+
+def test_a_file_that_is_still_being_recorded_is_classified(listener, tmp_path):
+    class Growing(io.FileIO):
+        def read(self, size=-1):
+            if not self.tell():
+                os.truncate(path, path.stat().st_size + 64)
+            return super().read(size)
+
+    (path := tmp_path / "tonight.wav").write_bytes(wav(tone(700)))
+    with Growing(path) as file:
+        assert listener.classify(file, "beeps").duration_s == 1
+        assert listener.classify_many(file, "beeps")[0].result.duration_s == 1
