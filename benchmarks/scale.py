@@ -91,7 +91,7 @@ def long(bench: Bench) -> Iterator[dict]:
     every = partial(Client.detect, task="esc50", keep_steady=True)
     for name, call, samples, per_window, rows in [
         ("/classify", partial(Client.classify, task="esc50"), minute, 1, engine.runner.max_batch),
-        ("/detect", every, minute, HOPS, 1),
+        ("/detect", every, minute, HOPS, engine.runner.max_batch),
         ("/detect, a sound a minute", partial(Client.detect, task="esc50"), quiet, None, 1),
         ("/stream, 0.1 s chunks", stream, minute, HOPS, 1),
     ]:

@@ -1,8 +1,8 @@
 """What happened in a recording, and when. A file and a stream go through the same code."""
 
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from functools import cache, partial
+from dataclasses import dataclass
+from functools import partial
 from typing import IO
 
 import numpy as np
@@ -25,6 +25,17 @@ MAX_EVENTS = 200_000
 MAX_WINDOWS = 4_000_000
 
 Score = Callable[[], Scored | None]  # runs the model, the first time that it is called
+
+
+@dataclass
+class _Heard:
+    window: Window
+    power: Floats  # [slices, bands]
+    ceiling: Floats | float = 0
+    scored: Scored | None = None
+
+    def sound(self, ceiling: Floats | float) -> Floats:
+        return np.where(self.power > ceiling, self.power, 0).sum(1)
 
 
 class Detector:
@@ -51,40 +62,55 @@ class Detector:
         self._lasting = False
 
     def run(
-        self, source: Iterable[Block], offset_s: float = 0
+        self, source: Iterable[Block], offset_s: float = 0, *, live: bool
     ) -> Iterator[tuple[Window, Score] | Event]:
-        """Each window, and each event once it is over. Steady noise needs no model call."""
-        front_end = self.manifest.front_end
+        """Each window, and each event once it is over. Steady noise needs no model call.
+
+        Unless the audio is live, windows wait for a full batch. That changes no result.
+        """
+        front_end, batch = self.manifest.front_end, 1 if live else self._engine.runner.max_batch
         tracker = Tracker(self.manifest, self._thresholds, offset_s)
-        waiting: deque[tuple[Window, Floats, Score]] = deque()
+        unsettled: list[_Heard] = []
+        ready: list[_Heard] = []
         cuts = sliding(resampled(source, front_end.sample_rate), front_end.window, HOPS)
         for window in self.receipt.decoding(cuts):
             self._ticket.check()
-            score = cache(partial(self._score, window))
-            yield window, score
-            waiting.append((window, self._floor.hear(window.samples), score))
-            while waiting and (self._keep_steady or self._floor.settled):
-                yield from self._judge(tracker, *waiting.popleft())
-        for each in waiting:
-            yield from self._judge(tracker, *each)
+            unsettled.append(_Heard(window, self._floor.hear(window.samples)))
+            yield window, partial(self._score, unsettled[-1])
+            if self._keep_steady or self._floor.settled:
+                ready, unsettled = ready + self._settle(unsettled), []
+            if len(ready) >= batch:
+                yield from self._judge(tracker, ready)
+                ready = []
+        yield from self._judge(tracker, ready + self._settle(unsettled))
         yield from tracker.finish()
 
-    def _score(self, window: Window) -> Scored | None:
-        return next(self._engine.score(self._task, iter([window]), self._ticket))[1]
+    def _settle(self, windows: list[_Heard]) -> list[_Heard]:
+        for heard in [] if self._keep_steady else windows:
+            heard.ceiling = self._floor.ceiling()
+        return windows
 
-    def _judge(
-        self, tracker: Tracker, window: Window, power: Floats, score: Score
-    ) -> Iterator[Event]:
-        if not self._keep_steady:
+    def _score(self, *windows: _Heard) -> Scored | None:
+        """Scores those that have no scores yet, and returns the last one's."""
+        new = [heard for heard in windows if heard.scored is None]
+        found = self._engine.score(self._task, (heard.window for heard in new), self._ticket)
+        for heard, (_, scored) in zip(new, found, strict=True):
+            heard.scored = scored
+        return windows[-1].scored if windows else None
+
+    def _judge(self, tracker: Tracker, windows: list[_Heard]) -> Iterator[Event]:
+        self._score(*(heard for heard in windows if heard.sound(heard.ceiling).any()))
+        for heard in windows:
             # A sound that lasts does not become the floor while it keeps its label.
-            fresh = self._floor.ceiling()
-            self._ceiling = np.minimum(fresh, self._ceiling) if self._lasting else fresh
-        sound = np.where(power > self._ceiling, power, 0).sum(1)
-        scored = score() if sound.any() else None
-        label = tracker.hit(scored) if scored else None
-        self._lasting, self._label = label is not None and self._label in (label, None), label
-        self.all_steady &= scored is None
-        return tracker.add(scored, sound, window.end / self.manifest.front_end.sample_rate)
+            held = self._ceiling if self._lasting else np.inf
+            self._ceiling = np.minimum(heard.ceiling, held)
+            sound = heard.sound(self._ceiling)
+            scored = self._score(heard) if sound.any() else None
+            label = tracker.hit(scored) if scored else None
+            self._lasting, self._label = label is not None and self._label in (label, None), label
+            self.all_steady &= scored is None
+            end_s = heard.window.end / self.manifest.front_end.sample_rate
+            yield from tracker.add(scored, sound, end_s)
 
 
 def detect(detector: Detector, audio: IO[bytes], channel: int | None) -> Detection:
@@ -92,7 +118,7 @@ def detect(detector: Detector, audio: IO[bytes], channel: int | None) -> Detecti
     front_end, events, heard = detector.manifest.front_end, [], False
     most_s = MAX_WINDOWS / HOPS * front_end.window_s
     with Recording(audio, channel, most_s, detector.receipt) as recording:
-        for found in detector.run(recording.source()):
+        for found in detector.run(recording.source(), live=False):
             if isinstance(found, Event):
                 events.append(found)
             else:

@@ -50,13 +50,16 @@ def _loud(slices: Sequence[tuple[int, float]]) -> list[int]:
     return [index for index, power in slices if power >= edge]
 
 
-def _say(sizes: Floats, start: int) -> float:
-    """A window's say on its hop at `start`: it grows with how much of that sound it holds."""
-    heard = np.flatnonzero(sizes)
-    sounds = np.cumsum(np.diff(heard, prepend=0) > _PAUSE)
-    if not len(here := sounds[(heard >= start) & (heard < start + STEP)]):
-        return 0
-    return float(sizes[heard[(sounds >= here[0]) & (sounds <= here[-1])]].sum()) ** 2
+def _says(sound: Floats) -> list[float]:
+    """A window's say on each of its hops: it grows with how much of that hop's sound it holds."""
+    sounds: list[tuple[float, set[int]]] = []  # each one's size, and its hops
+    last = -SLICES
+    for index, power in enumerate(sound.tolist()):
+        if power:
+            size, hops = sounds.pop() if index - last <= _PAUSE else (0.0, set())
+            sounds.append((size + power**0.5, hops | {index // STEP}))
+            last = index
+    return [sum(size for size, hops in sounds if hop in hops) ** 2 for hop in range(HOPS)]
 
 
 class Tracker:
@@ -65,7 +68,7 @@ class Tracker:
     def __init__(self, manifest: Manifest, thresholds: Scores, offset_s: float) -> None:
         self._manifest, self._thresholds, self._offset_s = manifest, thresholds, offset_s
         self._wanted = np.array([not label.background for label in manifest.labels])
-        self._voters: deque[tuple[Floats, Scored | None]] = deque(maxlen=HOPS)
+        self._voters: deque[tuple[list[float], Scored | None]] = deque(maxlen=HOPS)
         self._runs: dict[int, _Run] = {}
         self._done, self._rest, self._duration_s = 0, np.empty(0, np.float32), 0.0
 
@@ -78,13 +81,13 @@ class Tracker:
 
     def add(self, scored: Scored | None, sound: Floats, end_s: float) -> Iterator[Event]:
         """The next window. `sound` is each slice's power above the floor."""
-        self._voters.append((np.sqrt(sound), scored))
+        self._voters.append((_says(sound), scored))
         self._rest, self._duration_s = sound, end_s
         return self._settle()
 
     def finish(self) -> Iterator[Event]:
         while len(self._rest):
-            self._voters.append((self._rest, None))
+            self._voters.append(([], None))
             yield from self._settle()
         yield from self._close(list(self._runs))
 
@@ -96,17 +99,17 @@ class Tracker:
             for label in np.flatnonzero(heard & self._wanted).tolist():
                 run = self._runs.setdefault(label, _Run(voted))
                 run.best = voted if voted.scores[label] > run.best.scores[label] else run.best
-                run.extend([(self._done + i, power) for i, power in enumerate(sound) if power])
+                run.extend(
+                    [(self._done + i, power) for i, power in enumerate(sound.tolist()) if power]
+                )
         self._done += STEP
         ended = [x for x, run in self._runs.items() if self._done - run.tail[-1][0] > _GAP]
         return self._close(ended)
 
     def _vote(self) -> Scored | None:
-        newest_first = enumerate(reversed(self._voters))
-        says = [
-            (_say(sizes, age * STEP), scored) for age, (sizes, scored) in newest_first if scored
-        ]
-        if not (voters := [(say, scored) for say, scored in says if say]):
+        ages = enumerate(reversed(self._voters))
+        voters = [(says[age], scored) for age, (says, scored) in ages if scored and says[age]]
+        if not voters:
             return None
         shares = np.array([say for say, _ in voters])
         shares /= shares.sum()

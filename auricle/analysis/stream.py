@@ -36,7 +36,7 @@ def stream(
         version, manifest, offset_s = choice.version, detector.manifest, done_s
         for warning in band_warnings(manifest.front_end, block[0]):
             yield WarningMessage(version=version, message=warning)
-        for found in detector.run(until_swap(version), offset_s):
+        for found in detector.run(until_swap(version), offset_s, live=True):
             if isinstance(found, Event):
                 yield EventMessage(**dict(found), version=version)
                 continue
