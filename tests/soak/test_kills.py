@@ -1,8 +1,10 @@
 import hashlib
+import logging
 import multiprocessing
 import random
 import threading
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 
 from auricle.client import Client
 from auricle.errors import Unavailable
@@ -10,6 +12,11 @@ from auricle_server.app import serve
 from auricle_server.settings import Settings
 from tests.makers import random_task, tone, wav
 from tests.servers import TOKEN, free_port, wait_until
+
+
+def serve_quietly(settings):
+    logging.disable(logging.INFO)
+    serve(replace(settings, log_requests=False))
 
 
 @contextmanager
@@ -20,7 +27,7 @@ def forked_server(store, checkpoint):
     settings = Settings(
         port=free_port(), store=str(store), backbone=str(checkpoint.folder), admin_token=TOKEN
     )
-    (process := context.Process(target=serve, args=[settings])).start()
+    (process := context.Process(target=serve_quietly, args=[settings])).start()
 
     def answers():
         assert process.is_alive(), "The store did not open."
