@@ -2,12 +2,14 @@
 
 import os
 import re
+import shutil
 import socket
 import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
+from unittest import SkipTest
 
 COMMAND = str(Path(sys.executable).with_name("auricle"))
 TOKEN = "test-token"
@@ -49,6 +51,12 @@ def auricle(*arguments, **env):
     command = [COMMAND, *map(str, arguments)]
     env = os.environ | {name: str(value) for name, value in env.items()}
     return subprocess.run(command, env=env, capture_output=True, text=True, timeout=300)
+
+
+def program(name):
+    if path := shutil.which(name):
+        return path
+    raise SkipTest(f"{name} is not on PATH; .ci/run installs it")  # the benchmarks have no pytest
 
 
 def free_port():
