@@ -1,13 +1,16 @@
 import numpy as np
 import pytest
 
+from auricle.audio.presets import sls_front_end
 from auricle.errors import BadData, BadRequest
 from auricle.local import Local
 from auricle_training.data.layouts import read_data
+from auricle_training.examples import Lessons
 from auricle_training.options import Options
 from auricle_training.progress import Progress
+from auricle_training.recipe import sls_recipe
 from auricle_training.teacher import taught_targets
-from tests.makers import random_standalone, random_task, tone, wav
+from tests.makers import noise, random_standalone, random_task, tone, wav
 
 BEEPS = {
     "high": lambda seed: tone(3000, hiss=0.2, seed=seed),
@@ -51,6 +54,20 @@ def test_a_target_is_half_the_label_and_half_the_teachers_softened_scores(folder
     targets = taught_targets(teacher, student, clips, options, Progress())
 
     np.testing.assert_allclose(targets, [[0.625, 0.375], [0.125, 0.875]], atol=1e-3)
+
+
+@pytest.mark.parametrize("meaning", ["pitch", "tempo"])
+def test_augmentation_spares_what_the_labels_mean(meaning):
+    def sound(label, seed):
+        if meaning == "pitch":
+            return tone(1000 * 1.06**label, hiss=0.2, seed=seed)
+        return noise(seed=seed) * (1.1 + np.sin(np.arange(16_000) * (8 + label) * np.pi / 8000))
+
+    front_end, labels = sls_front_end(16_000, 1), np.arange(100) % 5
+    power = np.stack([front_end.mel_power(sound(x, i)) for i, x in enumerate(labels)])
+    lessons = Lessons(power, np.arange(100), np.eye(5)[labels], exclusive=True)
+    chosen = sls_recipe(lessons, front_end, None).augmentations
+    assert {"pitch", "tempo"} - set(chosen) == {meaning}
 
 
 def test_from_goes_on_with_the_earlier_network(run, folder, tmp_path):

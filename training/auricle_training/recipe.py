@@ -57,7 +57,8 @@ def fast_recipe(
 
 def sls_recipe(lessons: Lessons, front_end: FrontEnd, epochs: int | None) -> Recipe:
     def outline(spectrograms: Floats) -> Floats:  # an untrained network has no features to probe
-        return np.hstack([spectrograms.mean(2), spectrograms.max(2)])
+        rhythm = np.abs(np.fft.rfft(spectrograms.mean(1)))
+        return np.hstack([spectrograms.mean(2), spectrograms.max(2), rhythm])
 
     return Recipe(
         epochs=epochs or int(np.clip(round(_SLS_BUDGET / len(lessons.windows)), *_SLS_EPOCHS)),
