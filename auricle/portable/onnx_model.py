@@ -56,7 +56,7 @@ def to_onnx(file: TaskFile, checkpoint: Checkpoint | None) -> bytes:
             _Task(file, checkpoint).eval().requires_grad_(False),
             (torch.zeros(3 * manifest.front_end.window),),
             input_names=["samples"],
-            output_names=["scores", "index"],
+            output_names=["scores", "best_label"],
             dynamic_shapes=({0: "length"},),
             opset_version=_OPSET,
             optimize=False,  # it doubles the time, and the runtime does the same as it loads
