@@ -73,7 +73,7 @@ def test_onnx_runtime_gives_the_served_scores_from_raw_samples(checkpoint, engin
     assert_as_served(Session(to_onnx(file, checkpoint)), engine, file)
 
 
-def test_the_command_exports_a_standalone_task_with_no_backbone(engine, tmp_path):
+def test_the_command_exports_a_standalone_task_with_no_backbone(engine, tmp_path, capfd):
     file = random_standalone(labels=["собака", "b", "c"])
     (path := tmp_path / "task").write_bytes(file.to_bytes())
 
@@ -81,6 +81,7 @@ def test_the_command_exports_a_standalone_task_with_no_backbone(engine, tmp_path
 
     assert (done.returncode, done.stderr) == (0, "")
     assert_as_served(session := Session(out), engine, file)
+    assert not capfd.readouterr().err  # the runtime has no warning
     about = session.get_modelmeta().custom_metadata_map
     assert (about["sample_rate"], json.loads(about["labels"])) == ("16000", ["собака", "b", "c"])
     assert b"site-packages" not in out.read_bytes()

@@ -7,6 +7,7 @@ import warnings
 import onnx
 import torch
 from onnx import TensorProto, helper
+from onnxscript import optimizer
 from torch import Tensor, nn
 
 from auricle.checkpoint import Checkpoint
@@ -59,10 +60,12 @@ def to_onnx(file: TaskFile, checkpoint: Checkpoint | None) -> bytes:
             output_names=["scores", "best_label"],
             dynamic_shapes=({0: "length"},),
             opset_version=_OPSET,
-            optimize=False,  # it doubles the time, and the runtime does the same as it loads
+            optimize=False,  # its rewrites double the time, and a runtime makes its own
             verbose=False,
         )
     assert program
+    optimizer.fold_constants(program.model)
+    optimizer.remove_unused_nodes(program.model)
     model = program.model_proto
     _name_the_label(model.graph, manifest.label_names)
     for node in model.graph.node:
