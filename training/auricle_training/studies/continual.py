@@ -28,7 +28,7 @@ def run(study: Study) -> Findings:
     adapters = [trials.run(subject, ADAPTER, attention) for subject in study.subjects]
 
     ends = range(1, len(names) + 1)
-    page = study.notebook.page("served", *(trial.page.name for trial in adapters))
+    page = study.notebook.page("in turn", *(trial.page.name for trial in adapters))
     served = study.notebook.recall(page, lambda: _served(study, adapters))
     stages: dict[str, Stages] = {
         "model-sequential": [
@@ -80,7 +80,8 @@ def run(study: Study) -> Findings:
 
 def _served(study: Study, adapters: Sequence[Trial]) -> Stages:
     """One engine takes on the tasks in turn, and after each scores all of them again."""
-    engine = Engine(study.checkpoint, study.options.device)
+    # Not in int8, whose rounding the other two modes are spared.
+    engine = Engine(study.checkpoint, study.options.device, "fp32")
 
     def measure(trial: Trial) -> dict[str, Any]:
         plan, file, digest, verdicts = trial.subject.plan, trial.file, hashlib.sha256(), []
