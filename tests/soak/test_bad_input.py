@@ -7,6 +7,7 @@ import sys
 import time
 from collections import Counter
 from contextlib import suppress
+from itertools import cycle
 from pathlib import Path
 from urllib.parse import quote
 
@@ -85,7 +86,8 @@ def test_mutated_audio_is_classified_or_refused(soak, http):
     chance = random.Random(0)
     seeds = [wav(noise(0.5)), *(encode(noise(0.5), *codec) for codec in CODECS)]
     bodies = (mutated(chance.choice(seeds), chance, 200) for _ in range(soak.size(150, 5000)))
-    send_all(soak, "mutated audio", bodies, lambda b: http.post("/classify?task=t", content=b))
+    paths = cycle(["/classify?task=t", "/detect?task=t", "/embed?task=t", "/hf/t"])
+    send_all(soak, "mutated audio", bodies, lambda body: http.post(next(paths), content=body))
 
 
 def test_mutated_task_files_are_served_or_refused(soak, http, checkpoint):
