@@ -68,7 +68,8 @@ def engines(bench: Bench) -> Iterator[dict]:
 
 def attention(_: Bench) -> Iterator[dict]:
     """One step with 12 heads of 64, compiled by OpenVINO in the CPU's best float type."""
-    for grid in Grid(8, 16), Grid(12, 9), Grid(12, 19), Grid(12, 29), Grid(12, 49), Grid(12, 100):
+    grids = [Grid(8, 16), *(Grid(12, columns) for columns in (9, 19, 29, 49, 100))]
+    for grid, threads in [*((grid, 0) for grid in grids), (grids[-1], 1)]:
         mask = fta_mask(grid, torch.device("cpu"))
         steps = {
             "fused global ms": F.scaled_dot_product_attention,
@@ -77,18 +78,20 @@ def attention(_: Bench) -> Iterator[dict]:
             "factorized ms": partial(factorized_attention, grid=grid),
             "SLS ms": partial(sls_attention, grid=grid),
         }
-        times = in_turns({name: _compile(step, grid) for name, step in steps.items()}, 10, 100)
+        calls = {name: _compile(step, grid, threads) for name, step in steps.items()}
+        times = in_turns(calls, 10, 100)
         ms = {name: median(each) for name, each in times.items()}
         best = min(ms["fused global ms"], ms["plain global ms"])
         yield {
             "grid": "{} x {}".format(*grid.shape),
+            "threads": threads or "all",
             **ms,
             "x global": best / ms["factorized ms"],
             "SLS, x global": best / ms["SLS ms"],
         }
 
 
-def _compile(attend: Attend, grid: Grid) -> Callable[[], object]:
+def _compile(attend: Attend, grid: Grid, threads: int) -> Callable[[], object]:
     class Step(torch.nn.Module):
         def forward(self, q, k, v):
             return attend(q, k, v)
@@ -102,7 +105,8 @@ def _compile(attend: Attend, grid: Grid) -> Callable[[], object]:
     steps = ov.preprocess.PrePostProcessor(graph)
     for port in *map(steps.input, range(3)), steps.output():
         port.tensor().set_element_type(kind)
-    request = ov.compile_model(steps.build(), "CPU").create_infer_request()
+    compiled = ov.compile_model(steps.build(), "CPU", {"INFERENCE_NUM_THREADS": threads})
+    request = compiled.create_infer_request()
     for tensor, values in zip(request.input_tensors, inputs, strict=True):
         tensor.data.view("uint8")[:] = (values.bfloat16() if kind == ov.Type.bf16 else values).view(
             torch.uint8
