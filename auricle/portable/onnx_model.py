@@ -4,9 +4,10 @@ import json
 import logging
 import warnings
 
+import numpy as np
 import onnx
 import torch
-from onnx import TensorProto, helper
+from onnx import TensorProto, helper, numpy_helper
 from onnxscript import optimizer
 from torch import Tensor, nn
 
@@ -81,7 +82,6 @@ def to_onnx(file: TaskFile, checkpoint: Checkpoint | None) -> bytes:
 
 def _name_the_label(graph: onnx.GraphProto, names: list[str]) -> None:
     """PyTorch has no strings."""
-    texts = [name.encode() for name in (*names, "")]
-    graph.initializer.append(helper.make_tensor("labels", TensorProto.STRING, [len(texts)], texts))
+    graph.initializer.append(numpy_helper.from_array(np.array([*names, ""], object), "labels"))
     graph.node.append(helper.make_node("Gather", ["labels", graph.output.pop().name], ["label"]))
     graph.output.append(helper.make_tensor_value_info("label", TensorProto.STRING, []))

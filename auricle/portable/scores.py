@@ -43,6 +43,7 @@ class Scores(nn.Module):
         z = (features - head["centre"]) * head["scale"]
         if self._manifest.output != "anomaly":
             return F.linear(z, head["weight"], head["bias"])
+        assert self._manifest.max_distance is not None
         rest = z.square().sum(1) - F.linear(z, head["axes"]).square().sum(1)
         distance = (rest.clamp_min(0) / z.shape[1]).sqrt().clamp_min(1e-12)
         return F.pad((distance / self._manifest.max_distance).log()[:, None], (1, 0))
