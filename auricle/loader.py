@@ -2,17 +2,14 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 
-import numpy as np
-
-from auricle import self_check
-from auricle.audio.windows import Window
 from auricle.engine.cache import Cache
 from auricle.engine.engine import Engine, LoadedTask
 from auricle.errors import BadSetting, BadTaskFile, StoreError
 from auricle.store.files import Files, digest_of
 from auricle.store.history import History, Published
-from auricle.store.manifest import Manifest
+from auricle.store.manifest import Graph, Manifest, SlsGraph
 from auricle.store.task_file import TaskFile
 
 _REMEMBERED = 100_000  # files that passed the self-check, which a reload need not repeat
@@ -22,7 +19,7 @@ class Loader:
     def __init__(self, engine: Engine, files: Files, capacity_bytes: int) -> None:
         self._engine, self._files = engine, files
         self.cache: Cache[LoadedTask] = Cache(capacity_bytes, lambda task: task.nbytes)
-        self._passed: Cache[None] = Cache(_REMEMBERED)
+        self._passed: Cache[Graph | SlsGraph] = Cache(_REMEMBERED)
         self._seen: dict[str, History] = {}
 
     def stored(self, task: str, version: Published) -> LoadedTask:
@@ -62,16 +59,8 @@ class Loader:
             task = self._engine.load(TaskFile.from_bytes(read()))
             # A stored file may have been checked only by a server with another device or release.
             if new or task.manifest.evidence.self_check:
-                self._passed.get(digest, lambda: self._try_out(task))
+                graph = self._passed.get(digest, lambda: self._engine.verified(task).graph)
+                return replace(task, graph=graph)
             return task
 
         return self.cache.get(digest, load)
-
-    def _try_out(self, task: LoadedTask) -> None:
-        window = Window.of(self_check.signal(task.manifest.front_end))
-        with np.errstate(all="ignore"):
-            ((_, scored),) = self._engine.score(task, iter([window]))
-            assert scored is not None  # the signal is not silent
-            self_check.verify(
-                task.manifest, task.head, scored, self._engine.precision(task.manifest)
-            )

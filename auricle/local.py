@@ -225,8 +225,8 @@ class Local:
             # Never a canary: two versions' vectors cannot be compared.
             version = self.store.recent(task).find(version).version
             choice = self._router.choose(task, version, ticket.receipt)
-            manifest = choice.loaded.manifest
-            encoder = Encoder(manifest.front_end, manifest.graph, choice.loaded.weights)
+            loaded = choice.loaded
+            encoder = Encoder(loaded.manifest.front_end, loaded.graph, loaded.weights)
             return choice.signed(embed(self.engine, encoder, file, channel, ticket))
 
     def publish(

@@ -1,6 +1,7 @@
 """The one test of the real backbone, which is a download of 400 MB."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,8 +10,11 @@ from huggingface_hub import try_to_load_from_cache
 
 from auricle import Local, defaults, self_check
 from auricle.audio.windows import Window
+from auricle.engine.engine import Engine
 from auricle.engine.graph_files import scales_file
+from auricle.store.manifest import Evidence, SelfCheck
 from auricle.store.task_file import TaskFile
+from tests.makers import scores, wav
 
 ROOT = Path(__file__).parents[1]
 
@@ -41,3 +45,23 @@ def test_a_shipped_task_is_served_as_it_was_trained(local, name):
 
     np.testing.assert_allclose(scored.scores, file.manifest.evidence.self_check.scores, atol=0.08)
     assert "CC BY" in file.manifest.evidence.credit
+
+
+def test_an_adapter_that_int8_would_change_is_served_right(local):
+    file = TaskFile.from_bytes(local.download("keywords"))
+    bias = file.tensors["adapter.up_bias"].copy()
+    bias[0, 0, :8] += 30  # far beyond the ranges of the int8 scales
+    file = replace(file, tensors=file.tensors | {"adapter.up_bias": bias})
+    exact, signal = (
+        Engine(local.engine.checkpoint, "cpu", "fp32"),
+        self_check.signal(file.manifest.front_end),
+    )
+    ((_, scored),) = exact.score(exact.load(file), iter([Window.of(signal)]))
+    evidence = Evidence(
+        self_check=SelfCheck(signal=self_check.SIGNAL, scores=scored.scores.tolist())
+    )
+    file = replace(file, manifest=file.manifest.model_copy(update={"evidence": evidence}))
+
+    reply = local.classify(wav(signal), local.publish(file.to_bytes(), "wide").task, top_k=10)
+
+    np.testing.assert_allclose(scores(reply)[0], scored.scores, atol=0.02)

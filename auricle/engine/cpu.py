@@ -11,7 +11,7 @@ from auricle.defaults import Precision
 from auricle.engine.cache import Cache
 from auricle.engine.graph_files import graph_file, scales_file
 from auricle.engine.openvino import ops, ov
-from auricle.engine.runner import MAX_GRAPHS, Row, Stacked, Weights
+from auricle.engine.runner import MAX_GRAPHS, FloatGraph, Row, Stacked, Weights
 from auricle.errors import BadSetting
 from auricle.store.manifest import Graph
 
@@ -131,7 +131,8 @@ class CpuRunner:
         return self._graphs.get(graph, lambda: self._compile(graph))
 
     def _compile(self, graph: Graph) -> queue.SimpleQueue[_Lane]:
-        scales = scales_file(self._checkpoint) if self.precision == "int8" else None
+        int8 = self.precision == "int8" and not isinstance(graph, FloatGraph)
+        scales = scales_file(self._checkpoint) if int8 else None
         model = self._core.read_model(graph_file(self._checkpoint, graph, scales))
         steps = ov.preprocess.PrePostProcessor(model)
         for index in range(1, len(model.inputs)):

@@ -19,6 +19,10 @@ MAX_GRAPHS = 8
 Stacked = Sequence[NDArray[Any]]
 
 
+class FloatGraph(Graph):
+    """The same graph with no layer in int8. It is not equal to the plain one."""
+
+
 @dataclass(frozen=True, eq=False)
 class Weights:
     """An adapter in the form that one runner reads."""

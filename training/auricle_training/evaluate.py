@@ -35,7 +35,7 @@ def score_clips(
     engine: Engine, file: TaskFile, clips: Sequence[Clip], progress: Progress, title: str
 ) -> Iterator[tuple[int, Scored | None]]:
     """The index and scores of each clip that can be read. Digital silence has no scores."""
-    task, manifest = engine.load(file), file.manifest
+    task, manifest = engine.verified(engine.load(file)), file.manifest
     for cut in progress.track(cuts(clips, manifest.front_end.sample_rate), title, len(clips)):
         if cut.problem:
             progress.say(f"Left out {clips[cut.index].path}: {cut.problem}")
