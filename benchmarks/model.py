@@ -9,7 +9,7 @@ import torch.nn.functional as F
 
 from auricle.checkpoint import Checkpoint
 from auricle.engine.engine import Engine
-from auricle.engine.openvino import ov
+from auricle.engine.openvino import core, ov
 from auricle.engine.runner import Row
 from auricle.model.attention import Attend, factorized_attention, fta_mask, plain_attention
 from auricle.model.profile import Grid
@@ -101,11 +101,11 @@ def _compile(attend: Attend, grid: Grid, threads: int) -> Callable[[], object]:
         torch.export.export(Step(), inputs), input=[list(x.shape) for x in inputs]
     )
     # As inside the backbone, where nothing is converted to or from float32 around the step.
-    kind = ov.Core().get_property("CPU", "INFERENCE_PRECISION_HINT")
+    kind = core.get_property("CPU", "INFERENCE_PRECISION_HINT")
     steps = ov.preprocess.PrePostProcessor(graph)
     for port in *map(steps.input, range(3)), steps.output():
         port.tensor().set_element_type(kind)
-    compiled = ov.compile_model(steps.build(), "CPU", {"INFERENCE_NUM_THREADS": threads})
+    compiled = core.compile_model(steps.build(), "CPU", {"INFERENCE_NUM_THREADS": threads})
     request = compiled.create_infer_request()
     for tensor, values in zip(request.input_tensors, inputs, strict=True):
         tensor.data.view("uint8")[:] = (values.bfloat16() if kind == ov.Type.bf16 else values).view(

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from auricle.engine.openvino import ov
+from auricle.engine.openvino import core, ov
 
 
 def peer(cache: Path, frames: int, stride: int = 10, blocks: int = 12) -> Callable[[], object]:
@@ -14,7 +14,7 @@ def peer(cache: Path, frames: int, stride: int = 10, blocks: int = 12) -> Callab
     path = cache / f"peer-{frames}-{stride}-{blocks}.xml"
     if not path.exists():
         _build(path, frames, stride, blocks)
-    compiled = ov.Core().compile_model(path, "CPU", {"PERFORMANCE_HINT": "LATENCY"})
+    compiled = core.compile_model(path, "CPU", {"PERFORMANCE_HINT": "LATENCY"})
     request = compiled.create_infer_request()
     request.get_input_tensor().data[:] = _spectrograms(frames, 1)[0]
     return request.infer
@@ -45,7 +45,7 @@ def _build(path: Path, frames: int, stride: int, blocks: int) -> None:
         model, (torch.from_numpy(samples[0]),), onnx, external_data=False, verbose=False
     )
     quantised = nncf.quantize(
-        ov.Core().read_model(onnx),
+        core.read_model(onnx),
         nncf.Dataset(samples),
         model_type=nncf.ModelType.TRANSFORMER,
         subset_size=len(samples),

@@ -10,7 +10,7 @@ from auricle.checkpoint import Checkpoint
 from auricle.defaults import Precision
 from auricle.engine.cache import Cache
 from auricle.engine.graph_files import graph_file, scales_file
-from auricle.engine.openvino import ops, ov
+from auricle.engine.openvino import core, ops, ov
 from auricle.engine.runner import MAX_GRAPHS, FloatGraph, Row, Stacked, Weights
 from auricle.errors import BadSetting
 from auricle.store.manifest import Graph
@@ -68,12 +68,11 @@ class CpuRunner:
 
     def __init__(self, checkpoint: Checkpoint, precision: Precision) -> None:
         self._checkpoint = checkpoint
-        self._core = ov.Core()
-        has_bf16 = "BF16" in self._core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+        has_bf16 = "BF16" in core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
         self.precision: str = self._choose(precision, has_bf16)
         # What the adapters, attention and the residual stream run in.
         self._float = ov.Type.bf16 if has_bf16 and self.precision != "fp32" else ov.Type.f32
-        _, threads = self._core.get_property("CPU", "RANGE_FOR_STREAMS")
+        _, threads = core.get_property("CPU", "RANGE_FOR_STREAMS")
         self.lanes: int = max(1, threads // _THREADS_PER_LANE)
         self.max_batch: int = threads // self.lanes
         self._graphs: Cache[queue.SimpleQueue[_Lane]] = Cache(MAX_GRAPHS)
@@ -119,7 +118,7 @@ class CpuRunner:
         x = ops.parameter([-1], np.float16)
         model = ov.Model([ops.convert(x, self._float)], [x])
         config = {"INFERENCE_NUM_THREADS": 1, "INFERENCE_PRECISION_HINT": self._float}
-        return self._core.compile_model(model, "CPU", config)
+        return core.compile_model(model, "CPU", config)
 
     def _to_float(self, stack: np.ndarray) -> np.ndarray:
         """Numpy has no bf16, and is slow at float16. The result holds the bits of the new type."""
@@ -133,7 +132,7 @@ class CpuRunner:
     def _compile(self, graph: Graph) -> queue.SimpleQueue[_Lane]:
         int8 = self.precision == "int8" and not isinstance(graph, FloatGraph)
         scales = scales_file(self._checkpoint) if int8 else None
-        model = self._core.read_model(graph_file(self._checkpoint, graph, scales))
+        model = core.read_model(graph_file(self._checkpoint, graph, scales))
         steps = ov.preprocess.PrePostProcessor(model)
         for index in range(1, len(model.inputs)):
             steps.input(index).tensor().set_element_type(self._float)
@@ -145,7 +144,7 @@ class CpuRunner:
         model = steps.build()
 
         def compiled(streams: int) -> ov.CompiledModel:
-            return self._core.compile_model(model, "CPU", config | {"NUM_STREAMS": streams})
+            return core.compile_model(model, "CPU", config | {"NUM_STREAMS": streams})
 
         wide, narrow = compiled(self.lanes), compiled(self.lanes * self.max_batch)
         lanes: queue.SimpleQueue[_Lane] = queue.SimpleQueue()
@@ -160,5 +159,5 @@ def int8_is_exact() -> bool:
     low, high, step = np.float32(0), np.float32(1), np.float32(1 / 127)
     weight = ops.multiply(ops.convert(np.full((64, 64), 127, np.int8), np.float32), step)
     product = ops.matmul(ops.fake_quantize(x, low, high, low, high, 256), weight, False, True)
-    compiled = ov.compile_model(ov.Model([product], [x]), "CPU")
+    compiled = core.compile_model(ov.Model([product], [x]), "CPU")
     return np.allclose(compiled(np.ones((16, 64), np.float32))[0], 64, rtol=0.02)

@@ -11,7 +11,7 @@ from auricle.engine.cache import Cache
 from auricle.engine.cpu import Request
 from auricle.engine.fold import fold_norms
 from auricle.engine.graph_files import sls_graph_file
-from auricle.engine.openvino import ov
+from auricle.engine.openvino import core, ov
 from auricle.engine.runner import MAX_GRAPHS, Row, Weights
 from auricle.store.manifest import SlsGraph
 from auricle.store.task_file import Tensors
@@ -47,7 +47,7 @@ class StandaloneRunner:
             "INFERENCE_PRECISION_HINT": ov.Type.f32,
             "ENABLE_CPU_PINNING": False,
         }
-        compiled = ov.Core().compile_model(sls_graph_file(graph), "CPU", config)
+        compiled = core.compile_model(sls_graph_file(graph), "CPU", config)
         free: queue.SimpleQueue[Request] = queue.SimpleQueue()
         for _ in range(self._lanes):
             free.put(Request(compiled))

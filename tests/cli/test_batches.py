@@ -3,6 +3,7 @@ import json
 import os
 import signal
 import subprocess
+from functools import partial
 
 import numpy as np
 import pytest
@@ -86,8 +87,10 @@ def test_a_run_that_was_cut_short_goes_on_where_it_stopped(flags, clips, tmp_pat
 def test_ctrl_c_in_the_middle_of_a_pass_exits_cleanly(flags, clips, server, checkpoint):
     here = "--task", "beeps", "--store", server.store, "--backbone", checkpoint.folder
     command = [COMMAND, "detect", *[clips / "a.wav"] * 300, *here, "--keep-steady"]
+    # What a shell starts in the background ignores SIGINT, and so would its children.
+    pipe, heed = subprocess.PIPE, partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
     for _ in range(3):  # it is chance where the threads are
-        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        with subprocess.Popen(command, stdout=pipe, stderr=pipe, preexec_fn=heed) as process:
             process.stdout.readline()
             process.send_signal(signal.SIGINT)
             _, errors = process.communicate(timeout=60)
