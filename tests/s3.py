@@ -4,6 +4,7 @@ import json
 import subprocess
 import threading
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager, suppress
 from http.client import HTTPConnection
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -48,6 +49,7 @@ class Seaweed:
             first = f"http://127.0.0.1:{self._filer}/buckets/bucket/first"
             wait_until(lambda: _status("PUT", first, content=b"makes a bucket and a volume") == 201)
             self.start()
+            wait_until(self._takes_writes)
             self._stack = self._stack.pop_all()
         return self
 
@@ -73,6 +75,16 @@ class Seaweed:
 
     def new_store(self):
         return f"s3://bucket/stores/{uuid.uuid4().hex}"
+
+    def _takes_writes(self):
+        """For its first 15 s, the master keeps writes waiting for volumes, and can drop them."""
+        from obstore.exceptions import BaseError
+        from obstore.store import S3Store
+
+        config = {name.lower(): value for name, value in self.env.items()}
+        store = S3Store("bucket", config=config, client_options={"allow_http": True})
+        with suppress(BaseError), ThreadPoolExecutor(32) as threads:
+            return list(threads.map(lambda n: store.put(f"warm/{n}", b"x"), range(32)))
 
     def _run(self, *arguments):
         with (self._folder / "log").open("a") as log:
