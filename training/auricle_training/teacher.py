@@ -1,6 +1,5 @@
 """Distillation: another task's opinion of each training clip, asked for once."""
 
-import dataclasses
 from collections.abc import Collection, Sequence
 
 import numpy as np
@@ -48,17 +47,14 @@ def taught_targets(
 ) -> Floats:
     """[clips, the student's labels]. A clip that the teacher cannot hear keeps its own labels."""
     manifest, names = teacher.manifest, student.label_names
-    softened = manifest.model_copy(update={"temperature": _SOFTEN * manifest.temperature})
     checkpoint = Checkpoint.find(options.backbone or manifest.backbone_name)
-    engine, file = (
-        Engine(checkpoint, options.device),
-        dataclasses.replace(teacher, manifest=softened),
-    )
+    engine = Engine(checkpoint, options.device)
     columns = [manifest.label_names.index(name) for name in names]
     targets = np.array([[name in clip.labels for name in names] for clip in clips], np.float32)
-    for index, scored in score_clips(engine, file, clips, progress, "Asking the teacher"):
+    for index, scored in score_clips(engine, teacher, clips, progress, "Asking the teacher"):
         if scored:
-            scores = np.maximum(scored.scores[columns], 1e-30)
-            scores /= scores.sum() if manifest.output == "softmax" else 1
+            scores = np.maximum(scored.scores[columns], 1e-300)
+            soft, rest = scores ** (1 / _SOFTEN), (1 - scores) ** (1 / _SOFTEN)
+            scores = soft / (soft.sum() if manifest.output == "softmax" else soft + rest)
             targets[index] += _SHARE * (scores - targets[index])
     return targets
