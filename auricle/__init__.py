@@ -6,14 +6,15 @@ from typing import TYPE_CHECKING, Any
 from auricle.errors import AuricleError
 
 if TYPE_CHECKING:
-    from auricle.client import Client
+    from auricle.client.client import Client
     from auricle.local import Local
 
 __all__ = ["AuricleError", "Client", "Local"]
+_HOMES = {"Client": "auricle.client.client", "Local": "auricle.local"}
 
 
 def __getattr__(name: str) -> Any:
     # On first use, so that the client does not load the engine, nor the model the client.
-    if name in ("Client", "Local"):
-        return getattr(import_module(f"auricle.{name.lower()}"), name)
+    if name in _HOMES:
+        return getattr(import_module(_HOMES[name]), name)
     raise AttributeError(f"module 'auricle' has no attribute {name!r}")

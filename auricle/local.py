@@ -14,18 +14,9 @@ from auricle.analysis.describe import check_top_k
 from auricle.analysis.detect import Detector, detect
 from auricle.analysis.embed import Encoder, bare_encoder, embed
 from auricle.analysis.stream import stream
-from auricle.audio.decode import Recording
-from auricle.audio.pcm import pcm_blocks
-from auricle.catalogue import Catalogue
-from auricle.checkpoint import Checkpoint
-from auricle.comparisons import Comparisons
-from auricle.engine.engine import Engine, LoadedTask
-from auricle.engine.runner import MAX_GRAPHS
-from auricle.engine.scheduler import Ticket
-from auricle.errors import FILE_ERRORS, AuricleError, BadRequest
-from auricle.loader import Loader
-from auricle.names import ADMIN, EVERY_NAMESPACE, check_task_id, check_task_ids
-from auricle.replies import (
+from auricle.api.inputs import Source, Sources, named, opened
+from auricle.api.names import ADMIN, EVERY_NAMESPACE, check_task_id, check_task_ids
+from auricle.api.replies import (
     Classification,
     Detection,
     Embeddings,
@@ -43,13 +34,22 @@ from auricle.replies import (
     TaskSummary,
     problem,
 )
-from auricle.router import Choice, Router
-from auricle.schema import checked
-from auricle.sources import Source, Sources, named, opened
-from auricle.store.manifest import Manifest
+from auricle.api.schema import checked
+from auricle.api.thresholds import Thresholds
+from auricle.audio.decode import Recording
+from auricle.audio.pcm import pcm_blocks
+from auricle.engine.engine import Engine, LoadedTask
+from auricle.engine.runner import MAX_GRAPHS
+from auricle.engine.scheduler import Ticket
+from auricle.errors import FILE_ERRORS, AuricleError, BadRequest
+from auricle.model.checkpoint import Checkpoint
+from auricle.serving.catalogue import Catalogue
+from auricle.serving.loader import Loader
+from auricle.serving.router import Choice, Router
+from auricle.serving.shadow import Shadow
 from auricle.store.store import Store, Writer
-from auricle.store.task_file import read_manifest
-from auricle.thresholds import Thresholds
+from auricle.task.file import read_manifest
+from auricle.task.manifest import Manifest
 
 _log = logging.getLogger("auricle")
 
@@ -75,8 +75,8 @@ class Local:
         self.cache = self._loader.cache
         self._router = Router(self.store, self._loader)
         self._bare = cache(partial(bare_encoder, self.engine))
-        self._comparisons = Comparisons(self.engine, self._loader)
-        self._catalogue = Catalogue(self.store, self._comparisons)
+        self._shadow = Shadow(self.engine, self._loader)
+        self._catalogue = Catalogue(self.store, self._shadow)
         self.store.initialise(self._shipped())
 
     def warm(self) -> None:
@@ -342,7 +342,7 @@ class Local:
             for choice, reply in zip(choices, replies, strict=True):
                 ticket.receipt.add(choice.signed(reply))
                 if choice.other:
-                    self._comparisons.offer(choice.history, choice.other, file, channel, reply)
+                    self._shadow.offer(choice.history, choice.other, file, channel, reply)
         return replies
 
     def _shipped(self) -> Iterator[tuple[bytes, Manifest]]:

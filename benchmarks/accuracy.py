@@ -7,11 +7,11 @@ import torch
 
 from auricle.audio.windows import windows
 from auricle.model.adapter import unstack
-from auricle.model.backbone import Backbone
-from auricle.scoring import Head
+from auricle.model.vit import Vit
+from auricle.task.head import Head
 from auricle_training.data.clips import Clip
-from auricle_training.data.layouts import read_data
-from auricle_training.metrics import Verdict, summarise
+from auricle_training.data.read import read_data
+from auricle_training.measure.metrics import Verdict, summarise
 from benchmarks.harness import Bench, Connection, encode, read, shipped
 from tests.makers import wav
 from tests.servers import Server
@@ -95,7 +95,7 @@ def _row(task: str, audio: str, verdicts: list[Verdict], other: str, labels: lis
 
 
 def _in_pytorch(bench: Bench, task: str, clips: Sequence[Clip]) -> list[str]:
-    file, backbone = shipped(task), Backbone.load(bench.checkpoint.folder)
+    file, backbone = shipped(task), Vit.load(bench.checkpoint.folder)
     manifest, head, labels = file.manifest, Head(file), []
     adapter = unstack([torch.tensor(stack).float() for stack in file.adapter])
     for clip in clips:

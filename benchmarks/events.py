@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from auricle import Client
+from auricle.api.replies import Event
 from auricle.audio.front_end import Floats
-from auricle.replies import Event
-from auricle_training.data.layouts import read_data
+from auricle_training.data.read import read_data
 from benchmarks.harness import RATE, Bench, read
 from tests.makers import wav
 from tests.servers import Server

@@ -20,11 +20,11 @@ import soxr
 from auricle.audio.decode import Recording
 from auricle.audio.front_end import Floats
 from auricle.audio.presets import paper_front_end
-from auricle.checkpoint import Checkpoint
+from auricle.model.checkpoint import Checkpoint
 from auricle.model.profile import PROFILES
-from auricle.store.task_file import TaskFile
+from auricle.task.file import TaskFile
 from auricle_training.data.clips import Clip
-from auricle_training.data.layouts import read_data
+from auricle_training.data.read import read_data
 from tests.makers import noise, random_task, tone
 from tests.servers import Server
 

@@ -7,14 +7,14 @@ from statistics import median
 import torch
 import torch.nn.functional as F
 
-from auricle.checkpoint import Checkpoint
 from auricle.engine.engine import Engine
-from auricle.engine.openvino import core, ov
+from auricle.engine.openvino.runtime import core, ov
 from auricle.engine.runner import Row
 from auricle.model.attention import Attend, factorized_attention, fta_mask, plain_attention
+from auricle.model.checkpoint import Checkpoint
 from auricle.model.profile import Grid
-from auricle.model.sls_attention import sls_attention
-from auricle_training.network import Network
+from auricle.model.sls.attention import sls_attention
+from auricle_training.learn.encoders import AdapterEncoder
 from benchmarks.harness import RESULTS, Bench, in_turns, shipped
 from benchmarks.peer import peer
 from tests.makers import random_task
@@ -48,7 +48,7 @@ def engines(bench: Bench) -> Iterator[dict]:
     file, small = shipped("esc50"), Checkpoint.find("vit_small_patch16_224.augreg_in21k")
     graph, front_end = file.manifest.graph, file.manifest.front_end
     spectrogram = front_end.spectrogram(bench.sounds(5, 1)[0])
-    network = Network(bench.checkpoint, graph, "cpu", file)
+    network = AdapterEncoder(bench.checkpoint, graph, "cpu", file)
     calls = {"PyTorch, as in training": partial(network.features, spectrogram[None])}
     for name, checkpoint, precision, task in [
         ("OpenVINO, fp32", bench.checkpoint, "fp32", file),

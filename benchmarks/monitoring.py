@@ -12,11 +12,11 @@ import httpx
 
 from auricle.engine.scheduler import Ticket
 from auricle.store.store import Store
-from auricle_server.logs import Log
-from auricle_server.metrics import Metrics
-from auricle_server.observer import Observer
 from auricle_server.service import Service
 from auricle_server.settings import Settings
+from auricle_server.telemetry.logs import LogQueue
+from auricle_server.telemetry.metrics import Metrics
+from auricle_server.telemetry.observer import Observer
 from auricle_server.trace import CURRENT
 from benchmarks.harness import Bench, Connection, shipped, timed
 from tests.makers import wav
@@ -29,7 +29,7 @@ def observing(bench: Bench) -> Iterator[dict]:
     """The ID, the counting and the log, around real requests, which leave the caches cold."""
     service, clip = Service(Settings(store=str(bench.scratch))), wav(bench.sounds(5, 1)[0])
     local, inside = service.local.result(), []
-    log = Log("json", os.open(bench.scratch / "log", os.O_WRONLY | os.O_CREAT))
+    log = LogQueue("json", os.open(bench.scratch / "log", os.O_WRONLY | os.O_CREAT))
     (writer,) = (thread for thread in threading.enumerate() if thread.name == "auricle-log")
 
     async def route(scope, receive, send) -> None:

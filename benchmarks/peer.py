@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from auricle.engine.openvino import core, ov
+from auricle.engine.openvino.runtime import core, ov
 
 
 def peer(cache: Path, frames: int, stride: int = 10, blocks: int = 12) -> Callable[[], object]:

@@ -16,7 +16,7 @@ from auricle.audio.floor import HOPS
 from auricle.engine.engine import Engine
 from auricle.engine.runner import Row
 from auricle.store.store import Store
-from auricle.store.task_file import TaskFile
+from auricle.task.file import TaskFile
 from benchmarks.events import faint_noise
 from benchmarks.harness import RATE, Bench, Connection, peak_mb, shipped, spread, timed, variant
 from tests.makers import wav

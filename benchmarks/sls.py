@@ -7,9 +7,9 @@ from statistics import median
 from auricle.engine.engine import Engine
 from auricle.engine.runner import Row
 from auricle.local import Local
-from auricle.portable.onnx_model import to_onnx
-from auricle.store.task_file import TaskFile
-from auricle_training.data.layouts import read_data
+from auricle.onnx.model import to_onnx
+from auricle.task.file import TaskFile
+from auricle_training.data.read import read_data
 from auricle_training.options import Options
 from auricle_training.progress import Progress
 from auricle_training.train import train

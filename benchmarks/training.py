@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from auricle.store.task_file import TaskFile
-from auricle_training.data.layouts import read_data
+from auricle.task.file import TaskFile
+from auricle_training.data.read import read_data
 from auricle_training.options import Options
 from auricle_training.progress import Progress
 from auricle_training.train import train

@@ -7,8 +7,8 @@ import torch
 from timm.models._hub import save_for_hf
 
 from auricle import Client, Local
-from auricle.checkpoint import Checkpoint
-from auricle_training.data.layouts import read_data
+from auricle.model.checkpoint import Checkpoint
+from auricle_training.data.read import read_data
 from auricle_training.options import Options
 from auricle_training.progress import Progress
 from auricle_training.train import train
@@ -116,7 +116,7 @@ def s3(seaweed, monkeypatch, request):
         monkeypatch.setenv(name, value)
     # SeaweedFS makes a race's loser wait for 2 s, and tests open many stores. Servers do check.
     if not request.node.get_closest_marker("races"):
-        monkeypatch.setattr("auricle.store.bucket.Bucket._race", lambda _: True)
+        monkeypatch.setattr("auricle.store.backends.bucket.Bucket._race", lambda _: True)
     return seaweed
 
 

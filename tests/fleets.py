@@ -14,7 +14,7 @@ from pathlib import Path
 import httpx
 import psutil
 
-from auricle.client import Client
+from auricle.client.client import Client
 from tests.servers import TOKEN, free_port, wait_until
 
 PRIVATE = {

@@ -7,9 +7,9 @@ import numpy as np
 
 from auricle.audio.presets import fast_front_end, sls_front_end
 from auricle.model.profile import PROFILES, adapter_shapes
-from auricle.model.sls_layout import FEATURES, sls_shapes
-from auricle.store.manifest import BackboneId, Label, Manifest
-from auricle.store.task_file import TaskFile
+from auricle.model.sls_shapes import FEATURES, sls_shapes
+from auricle.task.file import TaskFile
+from auricle.task.manifest import BackboneId, Label, Manifest
 
 # The labels are what a page or a spreadsheet would run.
 LOW, HIGH = "<b>x</b>", "=1+1"

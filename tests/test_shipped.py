@@ -8,12 +8,13 @@ import numpy as np
 import pytest
 from huggingface_hub import try_to_load_from_cache
 
-from auricle import Local, defaults, self_check
+from auricle import Local, defaults
 from auricle.audio.windows import Window
 from auricle.engine.engine import Engine
-from auricle.engine.graph_files import scales_file
-from auricle.store.manifest import Evidence, SelfCheck
-from auricle.store.task_file import TaskFile
+from auricle.engine.openvino.graph_files import scales_file
+from auricle.task import self_check
+from auricle.task.file import TaskFile
+from auricle.task.manifest import Evidence, SelfCheck
 from tests.makers import scores, wav
 
 ROOT = Path(__file__).parents[1]

@@ -5,13 +5,13 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 
 from auricle.analysis.describe import predictions, span, warnings
+from auricle.api.replies import Classification, Segment
 from auricle.audio.convert import Block, resampled
 from auricle.audio.decode import Recording
 from auricle.audio.windows import windows
 from auricle.engine.engine import Engine, LoadedTask
 from auricle.engine.scheduler import Ticket
-from auricle.replies import Classification, Segment
-from auricle.scoring import Scored, combine, status_of
+from auricle.task.head import Scored, combine, status_of
 
 # These bound the memory that one request's reply takes.
 MAX_WINDOWS = 100_000
@@ -68,8 +68,8 @@ class _Tally:
     def hear(self, engine: Engine, source: Iterable[Block], ticket: Ticket) -> Iterator[float]:
         """Yields how far it has come, in seconds."""
         manifest, front_end = self._task.manifest, self._task.manifest.front_end
-        cuts = windows(resampled(source, front_end.sample_rate), front_end.window)
-        for window, scored in engine.score(self._task, cuts, ticket):
+        split = windows(resampled(source, front_end.sample_rate), front_end.window)
+        for window, scored in engine.score(self._task, split, ticket):
             best = predictions(manifest, scored, self._top_k)
             self._segments.append(Segment(**span(front_end, window), predictions=best))
             self._heard += [scored] if scored else []

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from auricle.api.replies import Prediction
 from auricle.audio.decode import Recording
 from auricle.audio.front_end import FrontEnd
 from auricle.audio.windows import Window
 from auricle.errors import BadRequest
-from auricle.replies import Prediction
-from auricle.scoring import Scored
-from auricle.store.manifest import Manifest
+from auricle.task.head import Scored
+from auricle.task.manifest import Manifest
 
 
 def check_top_k(top_k: int) -> None:

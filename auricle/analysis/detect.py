@@ -9,6 +9,8 @@ import numpy as np
 
 from auricle.analysis.describe import warnings
 from auricle.analysis.events import Tracker, resolve_thresholds
+from auricle.api.replies import Detection, Event
+from auricle.api.thresholds import Thresholds
 from auricle.audio.convert import Block, resampled
 from auricle.audio.decode import Recording
 from auricle.audio.floor import HOPS, Floor
@@ -17,9 +19,7 @@ from auricle.audio.windows import Window, sliding
 from auricle.engine.engine import Engine, LoadedTask
 from auricle.engine.scheduler import Ticket
 from auricle.errors import TooLarge
-from auricle.replies import Detection, Event
-from auricle.scoring import Scored
-from auricle.thresholds import Thresholds
+from auricle.task.head import Scored
 
 MAX_EVENTS = 200_000
 MAX_WINDOWS = 4_000_000
@@ -72,8 +72,8 @@ class Detector:
         tracker = Tracker(self.manifest, self._thresholds, offset_s)
         unsettled: list[_Heard] = []
         ready: list[_Heard] = []
-        cuts = sliding(resampled(source, front_end.sample_rate), front_end.window, HOPS)
-        for window in self.receipt.decoding(cuts):
+        split = sliding(resampled(source, front_end.sample_rate), front_end.window, HOPS)
+        for window in self.receipt.decoding(split):
             self._ticket.check()
             unsettled.append(_Heard(window, self._floor.hear(window.samples)))
             yield window, partial(self._score, unsettled[-1])

@@ -7,6 +7,7 @@ from typing import IO
 import numpy as np
 
 from auricle.analysis.describe import span, warnings
+from auricle.api.replies import Embedded, Embeddings
 from auricle.audio.decode import Recording
 from auricle.audio.front_end import FrontEnd
 from auricle.audio.presets import FIXED_HOP_WINDOWS_S, RATE, ast_front_end, fast_front_end
@@ -16,9 +17,8 @@ from auricle.engine.runner import Weights
 from auricle.engine.scheduler import Ticket
 from auricle.errors import BadRequest
 from auricle.model.profile import PROFILES
-from auricle.model.sls_layout import FEATURES
-from auricle.replies import Embedded, Embeddings
-from auricle.store.manifest import Graph, SlsGraph
+from auricle.model.sls_shapes import FEATURES
+from auricle.task.manifest import Graph, SlsGraph
 
 MAX_VALUES = 4_000_000  # in one reply
 
@@ -56,8 +56,8 @@ def embed(
         blocks, width = len(graph.profile.pooled_blocks), engine.checkpoint.width
     most_s = MAX_VALUES // (blocks * width) * front_end.window_s
     with Recording(audio, channel, most_s, ticket.receipt) as heard:
-        cuts = windows(heard.blocks(front_end.sample_rate), front_end.window)
-        for window, features in engine.features(front_end, graph, encoder.weights, cuts, ticket):
+        split = windows(heard.blocks(front_end.sample_rate), front_end.window)
+        for window, features in engine.features(front_end, graph, encoder.weights, split, ticket):
             vector = None
             if features is not None:  # rows are averaged, as vector indexes want few dimensions
                 mean = features.reshape(blocks, -1, width).mean(1, np.float64)

@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from auricle.api.replies import Event
+from auricle.api.thresholds import OTHERS, Thresholds, by_label
 from auricle.audio.floor import HOPS, SLICES, STEP
 from auricle.audio.front_end import Floats
 from auricle.errors import BadRequest
-from auricle.replies import Event
-from auricle.scoring import Scored, Scores, doubtful
-from auricle.store.manifest import Manifest
-from auricle.thresholds import OTHERS, Thresholds, by_label
+from auricle.task.head import Scored, Scores, doubtful
+from auricle.task.manifest import Manifest
 
 _GAP = SLICES  # hits that are closer make one event
 _PAUSE = STEP  # a longer one parts two sounds

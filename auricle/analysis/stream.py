@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterator
 
 from auricle.analysis.describe import band_warnings, predictions, span
 from auricle.analysis.detect import Detector
+from auricle.api.replies import Event, EventMessage, Message, WarningMessage, WindowMessage
 from auricle.audio.convert import Block
 from auricle.engine.engine import LoadedTask
-from auricle.replies import Event, EventMessage, Message, WarningMessage, WindowMessage
-from auricle.router import Choice
+from auricle.serving.router import Choice
 
 
 def stream(

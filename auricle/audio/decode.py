@@ -13,8 +13,8 @@ from av.container import InputContainer
 
 from auricle.audio.convert import Block, check_layout, mono, resampled, to_floats
 from auricle.audio.front_end import Floats
+from auricle.engine.ticket import Receipt
 from auricle.errors import BadAudio, TooLarge
-from auricle.receipt import Receipt
 
 MAX_DURATION_S = 24 * 3600
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from pydantic import Field, model_validator
 from scipy import fft, sparse
 
-from auricle.schema import Closed
+from auricle.api.schema import Closed
 
 Floats = NDArray[np.float32]
 

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from auricle.api.replies import Encoding
 from auricle.audio.convert import Block, check_layout, mono, to_floats
 from auricle.errors import BadAudio, BadRequest
-from auricle.replies import Encoding
 
 _TYPES: dict[str, np.dtype] = {"s16le": np.dtype("<i2"), "f32le": np.dtype("<f4")}
 _BLOCKS_PER_S = 20

@@ -8,7 +8,7 @@ import numpy as np
 from auricle.audio.front_end import Floats
 
 TAIL = 0.05  # a tail of up to this share of a window makes no window of its own
-SLICES = 50  # a window's loudness is the power of the loudest of this many slices
+LOUDNESS_SLICES = 50  # a window's loudness is the power of the loudest of this many slices
 RIPPLE = 1e-5  # of a constant, from a resampler's rounding
 
 
@@ -27,7 +27,7 @@ class Window:
         squares = np.square(samples - offset)
         if squares.max() <= (RIPPLE * offset) ** 2:
             return cls(start, end, samples, 0.0, 0.0)
-        width = max(1, len(squares) // SLICES)
+        width = max(1, len(squares) // LOUDNESS_SLICES)
         slices = np.add.reduceat(squares, np.arange(0, len(squares), width))
         return cls(
             start, end, samples, float(slices.sum()) / len(squares), float(slices.max()) / width

@@ -13,15 +13,15 @@ import torch
 from torch import Tensor
 
 from auricle.audio.front_end import Floats
-from auricle.checkpoint import Checkpoint
 from auricle.defaults import Precision
 from auricle.engine.cache import Cache
 from auricle.engine.runner import MAX_GRAPHS, Row, Stacked, Weights
 from auricle.errors import BadSetting
 from auricle.model.adapter import unstack
-from auricle.model.backbone import Backbone
+from auricle.model.checkpoint import Checkpoint
 from auricle.model.profile import adapter_shapes
-from auricle.store.manifest import Graph
+from auricle.model.vit import Vit
+from auricle.task.manifest import Graph
 
 BATCH_SIZES = (1, 2, 4, 8, 16, 32)
 SLOTS = 128
@@ -30,7 +30,7 @@ SLOTS = 128
 class Bank:
     """Adapters on the device, at fixed addresses, so that a captured graph can read any of them."""
 
-    def __init__(self, backbone: Backbone, slots: int) -> None:
+    def __init__(self, backbone: Vit, slots: int) -> None:
         sites = 2 * len(backbone.blocks)
         shapes = adapter_shapes(backbone.width).values()
         self._stacks = [backbone.bias.new_zeros(sites, slots, *shape) for shape in shapes]
@@ -54,7 +54,7 @@ class Bank:
 class _Pass:
     """One graph at one batch size, with the buffers that it reads."""
 
-    def __init__(self, backbone: Backbone, bank: Bank, graph: Graph, size: int) -> None:
+    def __init__(self, backbone: Vit, bank: Bank, graph: Graph, size: int) -> None:
         self._spectrograms = backbone.bias.new_zeros(size, graph.mels, graph.frames)
         self._slots = backbone.bias.new_zeros(size, dtype=torch.long)
 
@@ -102,7 +102,7 @@ class CudaRunner:
         self.precision = "fp32" if precision == "fp32" else "bf16"
         self.max_batch = min(BATCH_SIZES[-1], slots)  # so that no row evicts another of its pass
         self._dtype = torch.float32 if precision == "fp32" else torch.bfloat16
-        self._backbone = Backbone.load(checkpoint.folder).to(device, self._dtype)
+        self._backbone = Vit.load(checkpoint.folder).to(device, self._dtype)
         self._bank = Bank(self._backbone, slots)
         self._graphs: Cache[dict[int, _Pass]] = Cache(MAX_GRAPHS)
         self._lock = threading.Lock()  # nothing else may use the device during a capture

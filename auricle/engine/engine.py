@@ -9,19 +9,19 @@ from itertools import islice
 
 import numpy as np
 
-from auricle import self_check
 from auricle.audio.front_end import Floats, FrontEnd
 from auricle.audio.windows import Window
-from auricle.checkpoint import Checkpoint
 from auricle.defaults import Precision
+from auricle.engine.openvino.standalone import StandaloneRunner
 from auricle.engine.runner import FloatGraph, Row, Weights, open_runner
 from auricle.engine.scheduler import Scheduler, Ticket
-from auricle.engine.standalone import StandaloneRunner
 from auricle.errors import BadTaskFile
+from auricle.model.checkpoint import Checkpoint
 from auricle.model.profile import adapter_shapes
-from auricle.scoring import Head, Scored
-from auricle.store.manifest import Graph, Manifest, SlsGraph
-from auricle.store.task_file import TaskFile
+from auricle.task import self_check
+from auricle.task.file import TaskFile
+from auricle.task.head import Head, Scored
+from auricle.task.manifest import Graph, Manifest, SlsGraph
 
 _log = logging.getLogger("auricle")
 
@@ -77,11 +77,11 @@ class Engine:
         return task
 
     def score(
-        self, task: LoadedTask, cuts: Iterator[Window], ticket: Ticket | None = None
+        self, task: LoadedTask, windows: Iterator[Window], ticket: Ticket | None = None
     ) -> Iterator[tuple[Window, Scored | None]]:
         """Each window with its scores."""
         front_end, graph = task.manifest.front_end, task.graph
-        for window, features in self.features(front_end, graph, task.weights, cuts, ticket):
+        for window, features in self.features(front_end, graph, task.weights, windows, ticket):
             yield window, None if features is None else task.head.score(features, window.loudness)
 
     def features(
@@ -89,14 +89,14 @@ class Engine:
         front_end: FrontEnd,
         graph: Graph | SlsGraph,
         weights: Weights,
-        cuts: Iterator[Window],
+        windows: Iterator[Window],
         ticket: Ticket | None = None,
     ) -> Iterator[tuple[Window, Floats | None]]:
         """Each window with its pooled features. Digital silence has none, and runs no graph."""
         ticket = ticket or Ticket()
-        cuts = ticket.receipt.decoding(cuts)
+        windows = ticket.receipt.decoding(windows)
         # One batch at a time, so that a long recording takes turns with other requests.
-        while batch := list(islice(cuts, self.runner.max_batch)):
+        while batch := list(islice(windows, self.runner.max_batch)):
             ticket.check()
             heard, start = [window for window in batch if not window.silent], time.perf_counter()
             rows = [Row(front_end.spectrogram(window.samples), weights) for window in heard]

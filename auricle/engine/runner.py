@@ -9,10 +9,10 @@ from typing import Any, Protocol
 from numpy.typing import NDArray
 
 from auricle.audio.front_end import Floats
-from auricle.checkpoint import Checkpoint
 from auricle.defaults import Precision
 from auricle.errors import BadSetting
-from auricle.store.manifest import Graph
+from auricle.model.checkpoint import Checkpoint
+from auricle.task.manifest import Graph
 
 MAX_GRAPHS = 8
 
@@ -57,7 +57,7 @@ class Runner(Protocol):
 def open_runner(checkpoint: Checkpoint, device: str, precision: Precision) -> Runner:
     device = choose_device(device)
     if device == "cpu":
-        from auricle.engine.cpu import CpuRunner
+        from auricle.engine.openvino.runner import CpuRunner
 
         return CpuRunner(checkpoint, precision)
     from auricle.engine.cuda import CudaRunner

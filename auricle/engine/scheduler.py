@@ -7,8 +7,8 @@ from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
+from auricle.engine.ticket import Receipt
 from auricle.errors import Abandoned, Busy
-from auricle.receipt import Receipt
 
 K = TypeVar("K", bound=Hashable)
 In = TypeVar("In")

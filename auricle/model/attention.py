@@ -11,7 +11,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from auricle.model.profile import Attention, Grid
-from auricle.model.sls_attention import sls_attention
+from auricle.model.sls.attention import sls_attention
 
 Attend = Callable[[Tensor, Tensor, Tensor], Tensor]
 

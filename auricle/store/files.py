@@ -6,10 +6,10 @@ import re
 from contextlib import suppress
 
 from auricle.errors import BadTaskFile, StoreError
+from auricle.store.backends.backend import Backend
 from auricle.store.history import History, Published
-from auricle.store.manifest import Manifest
-from auricle.store.medium import Medium
-from auricle.store.task_file import read_manifest
+from auricle.task.file import read_manifest
+from auricle.task.manifest import Manifest
 
 _NAME = re.compile(r"[0-9a-f]{64}\.(\d+)\.safetensors")
 _HEAD_BYTES = 2**16  # holds all but the largest manifests
@@ -20,26 +20,26 @@ def digest_of(data: bytes) -> str:
 
 
 class Files:
-    def __init__(self, medium: Medium) -> None:
-        self._medium = medium
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
         self._last_key = ""
 
     def put(self, task: str, published: Published, data: bytes) -> None:
         """One file that is published to many tasks in a row takes its space once."""
         key, last = _key(task, published), self._last_key
-        if not (published.digest in last and self._medium.share(last, key, data)):
-            self._medium.put(key, data)
+        if not (published.digest in last and self._backend.share(last, key, data)):
+            self._backend.put(key, data)
         self._last_key = key
 
     def read(self, task: str, published: Published) -> bytes:
-        data = self._medium.read(_key(task, published))
+        data = self._backend.read(_key(task, published))
         if data is None or digest_of(data) != published.digest:
             raise _damaged(task, published)
         return data
 
     def manifest(self, task: str, published: Published) -> Manifest:
         for most in (_HEAD_BYTES, None):
-            data = self._medium.read(_key(task, published), most)
+            data = self._backend.read(_key(task, published), most)
             with suppress(BadTaskFile):
                 return read_manifest(io.BytesIO(data or b""))
         raise _damaged(task, published)
@@ -51,10 +51,10 @@ class Files:
         an earlier one is safe to remove, even while the same bytes are being published again.
         """
         named = {_key(history.task, published) for published in history.versions.values()}
-        for name in self._medium.names(f"files/{history.task}"):
+        for name in self._backend.names(f"files/{history.task}"):
             key, ours = f"files/{history.task}/{name}", _NAME.fullmatch(name)
             if ours and int(ours[1]) < history.generation and key not in named:
-                self._medium.remove(key)
+                self._backend.remove(key)
 
 
 def _key(task: str, published: Published) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 
 from auricle.errors import StoreError, Unavailable
-from auricle.store.notices import Notices
+from auricle.store.change_feed import ChangeFeed
 from auricle.store.poll import Poll
 
 SURVEY_S = 300  # finds the write of a process that died before it posted its notice
@@ -18,10 +18,10 @@ class Follower:
     """Calls `refresh` for each task that is `behind`, and from then on for each that changes."""
 
     def __init__(
-        self, notices: Notices, behind: Callable[[], Iterable[str]], refresh: Callable[[str], None]
+        self, feed: ChangeFeed, behind: Callable[[], Iterable[str]], refresh: Callable[[str], None]
     ) -> None:
-        self._notices, self._behind, self._refresh = notices, behind, refresh
-        self._heard = notices.last()  # first, so that a write during what follows is not missed
+        self._feed, self._behind, self._refresh = feed, behind, refresh
+        self._heard = feed.last()  # first, so that a write during what follows is not missed
         self._due: set[str] = set()
         with ThreadPoolExecutor(_AT_START) as threads:
             list(threads.map(self._catch_up, behind()))
@@ -42,7 +42,7 @@ class Follower:
         self._threads.shutdown(cancel_futures=True)
 
     def _hear(self) -> None:
-        for number, task in self._notices.after(self._heard):
+        for number, task in self._feed.after(self._heard):
             self._heard = number
             if task:
                 self._threads.submit(self._try, task)

@@ -5,10 +5,10 @@ from typing import Annotated, Literal
 
 from pydantic import Field, TypeAdapter
 
+from auricle.api.replies import RolloutPlan
 from auricle.errors import NotFound
-from auricle.replies import RolloutPlan
 from auricle.store.log import Signed
-from auricle.store.manifest import Digest
+from auricle.task.manifest import Digest
 
 
 class Published(Signed):

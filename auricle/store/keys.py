@@ -7,12 +7,12 @@ from typing import Annotated, Literal
 
 from pydantic import Field, TypeAdapter
 
+from auricle.api.replies import Grant, Key, NewKey
 from auricle.errors import BadRequest, NotFound
-from auricle.replies import Grant, Key, NewKey
+from auricle.store.backends.backend import Backend
 from auricle.store.log import Log, Signed
-from auricle.store.manifest import Digest
-from auricle.store.medium import Medium
 from auricle.store.poll import Poll
+from auricle.task.manifest import Digest
 
 
 class KeyAdded(Signed, Grant):
@@ -54,8 +54,8 @@ class Keyring:
 
 
 class Keys:
-    def __init__(self, medium: Medium) -> None:
-        self._log, self._remote = Log(medium, "keys", _ENTRY, Keyring()), medium.remote
+    def __init__(self, backend: Backend) -> None:
+        self._log, self._remote = Log(backend, "keys", _ENTRY, Keyring()), backend.remote
         self.poll: Poll | None = None
 
     def follow(self) -> None:

@@ -8,10 +8,10 @@ from typing import Generic, Protocol, Self, TypeVar
 
 from pydantic import Field, TypeAdapter, ValidationError
 
+from auricle.api.names import ADMIN
+from auricle.api.schema import Closed
 from auricle.errors import Conflict, StoreError
-from auricle.names import ADMIN
-from auricle.schema import Closed
-from auricle.store.medium import Medium
+from auricle.store.backends.backend import Backend
 
 E = TypeVar("E", bound="Signed")
 E_contra = TypeVar("E_contra", contravariant=True)
@@ -44,8 +44,8 @@ class Change(Generic[S]):
 
 
 class Log(Generic[E, S]):
-    def __init__(self, medium: Medium, prefix: str, entries: TypeAdapter[E], empty: S) -> None:
-        self._medium, self._prefix, self._entries = medium, prefix, entries
+    def __init__(self, backend: Backend, prefix: str, entries: TypeAdapter[E], empty: S) -> None:
+        self._backend, self._prefix, self._entries = backend, prefix, entries
         self._known = self._shown = empty
         self._damage: str | None = None
         self._lock = threading.Lock()
@@ -81,7 +81,7 @@ class Log(Generic[E, S]):
         self.show(state)
 
     def entry(self, number: int) -> E | None:
-        data = self._medium.read(self._key(number))
+        data = self._backend.read(self._key(number))
         try:
             return None if data is None else self._entries.validate_json(data)
         except ValidationError as error:
@@ -93,7 +93,7 @@ class Log(Generic[E, S]):
             state = self.current()
             if (entry := decide(state)) is None:
                 return Change(state, state)
-            if self._medium.create(self._key(state.revision + 1), self._entries.dump_json(entry)):
+            if self._backend.create(self._key(state.revision + 1), self._entries.dump_json(entry)):
                 return Change(state, state.after(entry))
 
     def copy(self, source: "Log[E, S]", before: Callable[[S], None] = lambda _: None) -> Change[S]:
@@ -105,9 +105,9 @@ class Log(Generic[E, S]):
             return Change(mine, mine)
         before(theirs)
         for number in range(mine.revision + 1, theirs.revision + 1):
-            if (data := source._medium.read(source._key(number))) is None:
+            if (data := source._backend.read(source._key(number))) is None:
                 raise source._damaged(number)
-            if not self._medium.create(self._key(number), data):
+            if not self._backend.create(self._key(number), data):
                 self._agree(source, number)
         return Change(mine, theirs)
 

@@ -14,19 +14,19 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from auricle.api.names import ADMIN, check_task_id, is_task_id
+from auricle.api.replies import RolloutPlan
 from auricle.errors import BadRequest, BadSetting, Conflict, StoreError
-from auricle.names import ADMIN, check_task_id, is_task_id
-from auricle.replies import RolloutPlan
 from auricle.store import history as entries
+from auricle.store.backends.backend import open_backend
+from auricle.store.change_feed import ChangeFeed
 from auricle.store.files import Files, digest_of
 from auricle.store.follower import Follower
 from auricle.store.history import ENTRY, Entry, History, Published
 from auricle.store.keys import Keys
 from auricle.store.log import Change, Log
-from auricle.store.manifest import Manifest
-from auricle.store.medium import open_medium
-from auricle.store.notices import Notices
 from auricle.store.poll import Poll
+from auricle.task.manifest import Manifest
 
 _MARKER = json.dumps({"format": 1}).encode()
 
@@ -49,15 +49,15 @@ _ADMIN = Writer()
 
 class Store:
     def __init__(self, location: str | Path) -> None:
-        self._medium = open_medium(location)
-        self._notices = Notices(self._medium)
+        self._backend = open_backend(location)
+        self._feed = ChangeFeed(self._backend)
         self._follower: Follower | None = None
         self._logs: dict[str, Log[Entry, History]] = {}
-        self.files = Files(self._medium)
-        self.keys = Keys(self._medium)
+        self.files = Files(self._backend)
+        self.keys = Keys(self._backend)
 
     def exists(self) -> bool:
-        marker = self._medium.read("store.json")
+        marker = self._backend.read("store.json")
         if marker is not None and marker.strip() != _MARKER:
             raise BadSetting("The store is not in format 1. Upgrade auricle, or choose another.")
         return marker is not None
@@ -68,16 +68,16 @@ class Store:
             for data, manifest in seeds:
                 if not self.history(manifest.task).revision:
                     self.publish(manifest.task, data, manifest)
-            self._medium.create("store.json", _MARKER)
+            self._backend.create("store.json", _MARKER)
 
     def follow(self, prepare: Callable[[History, History], None]) -> None:
         """Hold a remote store's logs in memory, so that `recent` uses no network.
 
         `prepare` gets a task's old and new history before `recent` gives the new one.
         """
-        if self._medium.remote and not self._follower:
+        if self._backend.remote and not self._follower:
             self._follower = Follower(
-                self._notices, self._behind, lambda task: self._kept(task).refresh(prepare)
+                self._feed, self._behind, lambda task: self._kept(task).refresh(prepare)
             )
 
     @property
@@ -97,7 +97,7 @@ class Store:
         """Every task that has a log, deleted ones too, in order."""
         if self._follower:
             return sorted(self._logs)
-        return list(filter(is_task_id, self._medium.names("logs")))
+        return list(filter(is_task_id, self._backend.names("logs")))
 
     def history(self, task: str) -> History:
         log = self._log(task)
@@ -232,12 +232,12 @@ class Store:
 
     def _announce(self, history: History) -> None:
         """Even if nothing changed: this may be a second try at a write whose notice failed."""
-        if self._medium.remote and history.revision:
+        if self._backend.remote and history.revision:
             self._kept(history.task).show(history)
-            self._notices.post(history.task, history.revision)
+            self._feed.post(history.task, history.revision)
 
     def _behind(self) -> Iterator[str]:
-        lengths = Counter(key.split("/")[1] for key in self._medium.walk("logs"))
+        lengths = Counter(key.split("/")[1] for key in self._backend.walk("logs"))
         for task in filter(is_task_id, lengths):
             with suppress(StoreError):
                 if self._log(task).shown().revision >= lengths[task]:
@@ -249,4 +249,4 @@ class Store:
 
     def _log(self, task: str) -> Log[Entry, History]:
         known = self._logs.get(task)
-        return known or Log(self._medium, f"logs/{check_task_id(task)}", ENTRY, History(task))
+        return known or Log(self._backend, f"logs/{check_task_id(task)}", ENTRY, History(task))

@@ -11,10 +11,10 @@ from pathlib import Path
 
 from typer import Exit
 
+from auricle.api.escaping import plain
+from auricle.api.replies import Problem, problem
 from auricle.audio.files import is_audio, visible_files
-from auricle.cells import plain
 from auricle.errors import FILE_ERRORS, BadRequest
-from auricle.replies import Problem, problem
 from auricle_cli.console import Shown, warn
 from auricle_cli.results import Answer, Results
 

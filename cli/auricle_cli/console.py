@@ -9,7 +9,7 @@ from rich.progress import Progress as Bar
 from rich.table import Table
 from rich.text import Text
 
-from auricle.cells import plain
+from auricle.api.escaping import plain
 from auricle_training.progress import Progress
 
 T = TypeVar("T")

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from functools import partial
 from typing import IO
 
+from auricle.api.replies import Encoding
 from auricle.audio.decode import Piped
 from auricle.errors import BadSetting
-from auricle.replies import Encoding
 from auricle_cli.console import warn
 
 _BLOCK_S = 0.05

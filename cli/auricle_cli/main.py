@@ -6,14 +6,14 @@ import sys
 import typer
 
 from auricle.errors import AuricleError
-from auricle_cli import keys, tasks
-from auricle_cli.classify import classify, detect
+from auricle_cli.commands import keys, tasks
+from auricle_cli.commands.classify import classify, detect
+from auricle_cli.commands.export import export
+from auricle_cli.commands.listen import listen
+from auricle_cli.commands.serve import serve
+from auricle_cli.commands.study import study
+from auricle_cli.commands.train import evaluate, train
 from auricle_cli.console import warn
-from auricle_cli.export import export
-from auricle_cli.listen import listen
-from auricle_cli.serve import serve
-from auricle_cli.study import study
-from auricle_cli.train import evaluate, train
 
 app = typer.Typer(
     help="Many audio classifiers from one frozen Audio Spectrogram Transformer.",

@@ -8,22 +8,22 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from auricle.cells import cell, csv_lines, plain
+from auricle.api.escaping import cell, csv_lines, plain
+from auricle.api.replies import Classification, Detection, Problem
 from auricle.errors import BadRequest
-from auricle.replies import Classification, Detection, Problem
 
 Answer = Classification | Detection | Problem
 
 
 @dataclass(frozen=True)
-class Layout:
+class Columns:
     key: str  # a field of the JSON that tells this kind of result from the other
     columns: tuple[str, ...]
     parts: Callable[[Any], list[Any]]  # each has the columns as attributes, and makes a row
 
 
-LABELS = Layout("predictions", ("label", "score", "status"), lambda reply: [reply])
-EVENTS = Layout("events", ("start_s", "end_s", "label", "score", "status"), lambda r: r.events)
+LABELS = Columns("predictions", ("label", "score", "status"), lambda reply: [reply])
+EVENTS = Columns("events", ("start_s", "end_s", "label", "score", "status"), lambda r: r.events)
 
 
 class _Line(NamedTuple):
@@ -35,10 +35,10 @@ class _Line(NamedTuple):
 
 class Results:
     def __init__(
-        self, layout: Layout, task: str, out: Path | None, as_json: bool, as_csv: bool, resume: bool
+        self, shown: Columns, task: str, out: Path | None, as_json: bool, as_csv: bool, resume: bool
     ) -> None:
         suffix = out.suffix.lower() if out else ""
-        self._layout, self._task, self._out = layout, task, out
+        self._shown, self._task, self._out = shown, task, out
         self._json = as_json or (not as_csv and suffix in (".jsonl", ".ndjson"))
         self._csv = as_csv or (not as_json and suffix == ".csv")
         if as_json and as_csv:
@@ -47,7 +47,7 @@ class Results:
             raise BadRequest("Name --out with .csv or .jsonl, or add --csv or --json.")
         if resume and not out:
             raise BadRequest("--resume needs the --out file of the earlier run.")
-        self._columns = ("file", "task", "version", *layout.columns, "error")
+        self._columns = ("file", "task", "version", *shown.columns, "error")
         # Excel reads a CSV as UTF-8 only if it starts with the byte order mark.
         self._header = ("\ufeff" * bool(out) + csv_lines([self._columns])) * self._csv
         exists = out is not None and _holds_more(out, self._header.encode())
@@ -82,14 +82,14 @@ class Results:
             )
 
     def _format(self, path: Path, answer: Answer) -> str:
-        columns, start = self._layout.columns, {"file": str(path), "task": self._task}
+        columns, start = self._shown.columns, {"file": str(path), "task": self._task}
         failed = isinstance(answer, Problem)
         if self._json:
             return (
                 json.dumps(start | ({"error": dict(answer)} if failed else answer.model_dump()))
                 + "\n"
             )
-        parts = [] if failed else self._layout.parts(answer)
+        parts = [] if failed else self._shown.parts(answer)
         rows = [[getattr(part, name) for name in columns] for part in parts]
         if not self._csv:
             return "".join("\t".join(map(_shown, [path, *row])) + "\n" for row in rows)
@@ -123,7 +123,7 @@ class Results:
     def _parse(self, text: str) -> _Line:
         if self._csv:
             row = dict(zip(self._columns, next(csv.reader([text])), strict=True))
-        elif not {"error", self._layout.key} & set(row := json.loads(text)):
+        elif not {"error", self._shown.key} & set(row := json.loads(text)):
             raise ValueError
         return _Line(row["file"], row["task"], bool(row.get("error")), text)
 

@@ -12,28 +12,28 @@ from typing import Any
 import uvicorn
 from fastapi import FastAPI
 
+from auricle.api.replies import ErrorReply
+from auricle.client.token import saved_or_new_token, token_path
 from auricle.errors import BadSetting
 from auricle.local import Local
-from auricle.replies import ErrorReply
 from auricle.store.store import Store
-from auricle.token import saved_or_new_token, token_path
 from auricle_server.auth import SCHEMES, Gate, check_exposure
 from auricle_server.errors import handle_errors
-from auricle_server.intake import Intake
-from auricle_server.logs import process_log
-from auricle_server.metrics import Metrics
-from auricle_server.observer import Observer
+from auricle_server.kserve.routes import kserve_routes
+from auricle_server.request.intake import Intake
 from auricle_server.routes.audio import audio_routes
 from auricle_server.routes.console import console_routes
 from auricle_server.routes.health import health_routes
 from auricle_server.routes.hugging_face import hugging_face_routes
 from auricle_server.routes.keys import key_routes
-from auricle_server.routes.kserve import kserve_routes
 from auricle_server.routes.stream import stream_routes
 from auricle_server.routes.tasks import task_routes
 from auricle_server.routes.writes import write_routes
 from auricle_server.service import Service
 from auricle_server.settings import Settings
+from auricle_server.telemetry.logs import process_log
+from auricle_server.telemetry.metrics import Metrics
+from auricle_server.telemetry.observer import Observer
 
 _log = logging.getLogger("auricle")
 

@@ -7,9 +7,9 @@ from typing import Any, get_args
 
 from starlette.requests import HTTPConnection
 
+from auricle.api.names import ADMIN, EVERY_NAMESPACE, check_task_id, in_namespace
+from auricle.api.replies import Scope
 from auricle.errors import BadSetting, Forbidden, Unauthorized
-from auricle.names import ADMIN, EVERY_NAMESPACE, check_task_id, in_namespace
-from auricle.replies import Scope
 from auricle.store.keys import Keys
 from auricle_server.settings import Settings
 from auricle_server.trace import CURRENT

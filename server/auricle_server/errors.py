@@ -15,7 +15,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import HTTPConnection
 
 from auricle import errors
-from auricle.schema import describe
+from auricle.api.schema import describe
 from auricle_server.trace import CURRENT, HEADER
 
 STATUSES: dict[type[errors.AuricleError], int] = {

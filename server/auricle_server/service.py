@@ -10,7 +10,7 @@ from typing import TypeVar
 from auricle.errors import Unavailable
 from auricle.local import Local
 from auricle.store.store import Store
-from auricle_server.admission import Admission
+from auricle_server.request.admission import Admission
 from auricle_server.settings import Settings
 
 T = TypeVar("T")

@@ -5,7 +5,7 @@ import re
 from contextvars import ContextVar
 from dataclasses import dataclass
 
-from auricle.receipt import Receipt
+from auricle.engine.ticket import Receipt
 
 HEADER = b"x-request-id"
 _ID = re.compile(rb"[\w.:/+=-]{1,128}")  # ASCII that is safe in a header, a log and a terminal

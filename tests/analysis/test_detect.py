@@ -7,7 +7,7 @@ from auricle import Local
 from auricle.analysis.events import Tracker
 from auricle.audio.floor import SLICES
 from auricle.errors import BadRequest
-from auricle.scoring import Scored
+from auricle.task.head import Scored
 from tests.makers import BEEPS, HIGH, LOW, RUMBLE_HZ, noise, random_task, scene, tone, wav
 
 

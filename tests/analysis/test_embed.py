@@ -7,8 +7,8 @@ import torch
 from auricle.audio.presets import fast_front_end
 from auricle.errors import BadRequest
 from auricle.model.adapter import initial_adapter, unstack
-from auricle.model.backbone import Backbone
 from auricle.model.profile import PROFILES
+from auricle.model.vit import Vit
 from tests.makers import random_task, tone, wav
 
 
@@ -17,7 +17,7 @@ def test_a_vector_is_the_mean_of_the_backbones_patches(listener, checkpoint, tas
     listener.publish((file := random_task(checkpoint, "embedded")).to_bytes())
     adapter = [torch.tensor(stack).float() for stack in file.adapter]
     spectrogram = torch.from_numpy(fast_front_end(16_000, 1).spectrogram(tone(440)))
-    expected = Backbone.load(checkpoint.folder)(
+    expected = Vit.load(checkpoint.folder)(
         spectrogram[None],
         dataclasses.replace(PROFILES["fast"], pooling="mean"),
         unstack(adapter if task else initial_adapter(6, checkpoint.width)),

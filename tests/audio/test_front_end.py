@@ -6,7 +6,7 @@ from pydantic import ValidationError
 
 from auricle.audio.front_end import FrontEnd
 from auricle.audio.presets import fast_front_end, paper_front_end
-from auricle_training.hearing import FAST_WINDOWS_S
+from auricle_training.prepare.front_end import FAST_WINDOWS_S
 from tests.makers import noise, tone
 
 

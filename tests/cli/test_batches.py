@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 import pytest
 
-from auricle.client import Client
+from auricle.client.client import Client
 from tests.audio.encode import encode
 from tests.makers import BEEPS, HIGH, LOW, scene, wav
 from tests.servers import COMMAND, TOKEN, auricle

@@ -3,7 +3,7 @@ from functools import partial
 
 import pytest
 
-from auricle.client import Client
+from auricle.client.client import Client
 from tests.makers import random_task, tone, wav
 from tests.servers import TOKEN, auricle
 

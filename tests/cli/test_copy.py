@@ -1,6 +1,6 @@
 import pytest
 
-from auricle.replies import Grant, RolloutPlan
+from auricle.api.replies import Grant, RolloutPlan
 from auricle.store.store import Store
 from tests.makers import random_task
 from tests.servers import auricle

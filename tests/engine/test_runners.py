@@ -8,14 +8,14 @@ import torch
 from safetensors.torch import load_file, save_file
 
 from auricle.audio.presets import paper_front_end
-from auricle.engine import cpu
 from auricle.engine.cuda import CudaRunner
-from auricle.engine.int8 import quantise
+from auricle.engine.openvino import runner as cpu
+from auricle.engine.openvino.int8 import quantise
 from auricle.engine.runner import Row, choose_device
 from auricle.errors import BadSetting
 from auricle.model.adapter import unstack
-from auricle.model.backbone import Backbone
 from auricle.model.profile import PROFILES
+from auricle.model.vit import Vit
 from auricle_training.data.clips import Clip
 from auricle_training.int8_scales import measure
 from tests.makers import noise, random_task, tone, wav
@@ -36,7 +36,7 @@ def error(actual, expected):
 
 @pytest.fixture(scope="module")
 def backbone(checkpoint):
-    return Backbone.load(checkpoint.folder)
+    return Vit.load(checkpoint.folder)
 
 
 @pytest.fixture(scope="module")
@@ -45,7 +45,7 @@ def scales(checkpoint, tmp_path_factory):
     clips = [Clip(folder / f"{i}.wav", ()) for i in range(6)]
     for i, clip in enumerate(clips):
         clip.path.write_bytes(wav(tone(200 + 450 * i) + noise(seed=i)))
-    measured = measure(Backbone.load(checkpoint.folder), [(random_task(checkpoint), clips)])
+    measured = measure(Vit.load(checkpoint.folder), [(random_task(checkpoint), clips)])
     save_file(measured, folder / "scales.safetensors")
     return folder / "scales.safetensors"
 
@@ -64,7 +64,7 @@ def test_one_openvino_graph_matches_pytorch_for_any_adapter(checkpoint, backbone
 def test_int8_stays_near_fp32_for_an_adapter_that_the_scales_never_saw(
     checkpoint, backbone, scales
 ):
-    file, quantised = random_task(checkpoint, seed=7), Backbone.load(checkpoint.folder)
+    file, quantised = random_task(checkpoint, seed=7), Vit.load(checkpoint.folder)
     quantise(quantised, load_file(scales))
     x = spectrogram_for(file)
     assert 0 < error(in_pytorch(quantised, file, x), in_pytorch(backbone, file, x)) < 0.03
@@ -80,7 +80,7 @@ def test_the_automatic_precision_stays_near_fp32(checkpoint, backbone, scales, m
 
 @pytest.mark.skipif(os.uname().machine != "x86_64", reason="VNNI is an x86 extension")
 def test_a_cpu_without_vnni_does_not_use_int8():
-    code = "from auricle.engine.cpu import int8_is_exact; print(int8_is_exact())"
+    code = "from auricle.engine.openvino.runner import int8_is_exact; print(int8_is_exact())"
     env = os.environ | {"ONEDNN_MAX_CPU_ISA": "AVX2"}
     assert subprocess.check_output([sys.executable, "-c", code], env=env, text=True) == "False\n"
 

@@ -10,7 +10,7 @@ from torch.utils.flop_counter import FlopCounterMode
 import auricle.model.sls  # noqa: F401 (registers the network)
 from auricle.model.attention import attention_for
 from auricle.model.profile import Grid
-from auricle.model.sls_layout import sls_shapes
+from auricle.model.sls_shapes import sls_shapes
 from auricle_training.studies.pairs import pairs
 
 

@@ -1,7 +1,7 @@
 import httpx
 import pytest
 
-from auricle.client import Client
+from auricle.client.client import Client
 from tests.servers import TOKEN
 
 

@@ -3,7 +3,7 @@ from contextlib import ExitStack
 import pytest
 
 from auricle.errors import Busy
-from auricle_server.admission import Admission
+from auricle_server.request.admission import Admission
 
 
 def test_a_busy_task_leaves_room_for_the_others():

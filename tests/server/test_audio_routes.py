@@ -12,7 +12,7 @@ from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 from websockets.uri import parse_uri
 
-from auricle_training.data.layouts import read_data
+from auricle_training.data.read import read_data
 from tests.makers import BEEPS, HIGH, LOW, scene, wav
 from tests.servers import wait_until
 

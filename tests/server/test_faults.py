@@ -7,9 +7,9 @@ import httpx
 import numpy as np
 import pytest
 
-from auricle.client import Client
+from auricle.api.replies import RolloutPlan
+from auricle.client.client import Client
 from auricle.errors import StoreError, Unauthorized, Unavailable
-from auricle.replies import RolloutPlan
 from auricle.store.store import Store
 from tests.audio.encode import encode
 from tests.makers import random_task, tone, wav

@@ -10,7 +10,7 @@ import httpx
 import numpy as np
 import pytest
 
-from auricle.client import Client
+from auricle.client.client import Client
 from auricle.errors import BadSetting, NotFound, Unauthorized, Unavailable
 from tests.audio.encode import encode
 from tests.makers import random_task, tone, wav
@@ -18,7 +18,7 @@ from tests.servers import TOKEN, wait_until
 
 pytest.importorskip("ray.serve", reason="Ray is in the extra `ray`")
 
-from auricle_server.fleet import Replica, replica_settings
+from auricle_server.ray import Replica, replica_settings
 from tests.fleets import Fleet, load
 
 CLIP = wav(tone(440))

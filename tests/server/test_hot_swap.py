@@ -4,7 +4,7 @@ from itertools import combinations
 
 import numpy as np
 
-from auricle.client import Client
+from auricle.client.client import Client
 from auricle.local import Local
 from tests.makers import random_task, scores, tone, wav
 from tests.servers import TOKEN, Server, wait_until

@@ -2,9 +2,9 @@ from itertools import count
 
 import pytest
 
-from auricle.client import Client
+from auricle.api.replies import Grant
+from auricle.client.client import Client
 from auricle.errors import BadRequest, BadSetting, Forbidden, Unauthorized
-from auricle.replies import Grant
 from auricle.store.store import Store
 from auricle_server.auth import check_exposure
 from auricle_server.settings import Settings

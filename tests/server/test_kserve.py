@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from auricle.client import Client
+from auricle.client.client import Client
 from tests.makers import noise, random_task, scores, tone, wav
 from tests.servers import TOKEN, Server
 

@@ -7,7 +7,7 @@ import re
 
 import pytest
 
-from auricle.client import Client
+from auricle.client.client import Client
 from tests.makers import random_task
 from tests.servers import TOKEN
 

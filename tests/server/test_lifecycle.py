@@ -9,7 +9,7 @@ from http.client import HTTPConnection
 import httpx
 import pytest
 
-from auricle.client import Client
+from auricle.client.client import Client
 from auricle.errors import StoreError, Unauthorized
 from tests.makers import random_task, tone, wav
 from tests.servers import TOKEN, Server, auricle, free_port, wait_until

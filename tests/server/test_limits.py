@@ -6,9 +6,9 @@ import httpx
 import pytest
 from starlette.requests import Request
 
-from auricle.client import Client
+from auricle.client.client import Client
 from auricle.errors import Busy, TooLarge, TooSlow
-from auricle_server import uploads
+from auricle_server.request import uploads
 from tests.makers import random_task, tone, wav
 from tests.servers import TOKEN, Server, wait_until
 

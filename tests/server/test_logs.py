@@ -11,12 +11,12 @@ import pytest
 from fastapi import FastAPI
 from fastapi.testclient import TestClient
 
-from auricle.client import Client
-from auricle.replies import RolloutPlan
+from auricle.api.replies import RolloutPlan
+from auricle.client.client import Client
 from auricle.store.store import Store
 from auricle_server.errors import handle_errors
-from auricle_server.logs import MAX_WAITING, Log
-from auricle_server.observer import Observer
+from auricle_server.telemetry.logs import MAX_WAITING, LogQueue
+from auricle_server.telemetry.observer import Observer
 from tests.makers import random_task, tone, wav
 from tests.servers import TOKEN, Server, wait_until
 
@@ -98,7 +98,7 @@ def test_no_key_or_audio_is_logged_and_a_signal_loses_no_line(checkpoint, tmp_pa
 
 def test_a_terminal_gets_text_that_cannot_rewrite_it():
     screen, terminal = pty.openpty()
-    log = Log("auto", terminal)
+    log = LogQueue("auto", terminal)
     log.add("error", "one\n\x1b[2Jtwo", lambda: {"status": 503, "task": None})
     log.flush()
     assert os.read(screen, 999).split(b" ", 1)[1] == b"error: one\\n\\x1b[2Jtwo status=503\r\n"
@@ -106,7 +106,7 @@ def test_a_terminal_gets_text_that_cannot_rewrite_it():
 
 def test_a_reader_that_stops_costs_lines_and_holds_up_nobody():
     reader, writer = os.pipe()
-    log, count = Log("json", writer), 3 * MAX_WAITING
+    log, count = LogQueue("json", writer), 3 * MAX_WAITING
     for number in range(count):
         log.add("info", "request", {"number": number}.copy)
     assert log.dropped > 0
@@ -117,7 +117,7 @@ def test_a_reader_that_stops_costs_lines_and_holds_up_nobody():
 
 def test_an_exception_stays_on_one_line():
     reader, writer = os.pipe()
-    log = Log("json", writer)
+    log = LogQueue("json", writer)
     log.handle(
         logging.makeLogRecord({"levelname": "ERROR", "exc_info": (KeyError, KeyError("x"), None)})
     )
@@ -127,7 +127,7 @@ def test_an_exception_stays_on_one_line():
 
 def test_a_crash_is_a_500_with_the_requests_id_in_the_reply_and_the_log():
     reader, writer = os.pipe()
-    app, log = FastAPI(), Log("json", writer)
+    app, log = FastAPI(), LogQueue("json", writer)
     app.get("/crash", name="crash")(lambda: 1 / 0)
     app.add_middleware(Observer, Mock(), log)
     handle_errors(app)

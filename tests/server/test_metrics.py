@@ -3,10 +3,10 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 from websockets.sync.client import connect
 
-from auricle.replies import END
+from auricle.api.replies import END
 from auricle.store.history import History, Published
 from auricle.store.store import Store
-from auricle_server.task_metrics import TaskMetrics
+from auricle_server.telemetry.task_metrics import TaskMetrics
 from tests.makers import random_task, tone, wav
 from tests.servers import wait_until
 

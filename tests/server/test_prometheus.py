@@ -11,7 +11,7 @@ from pathlib import Path
 import httpx
 import pytest
 
-from auricle.client import Client
+from auricle.client.client import Client
 from auricle.store.store import Store
 from tests.makers import random_task, tone, wav
 from tests.servers import TOKEN, Server, free_port, wait_until

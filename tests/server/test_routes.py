@@ -4,8 +4,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from auricle.client import Client
-from auricle.store.manifest import Evidence
+from auricle.client.client import Client
+from auricle.task.manifest import Evidence
 from tests.audio.encode import encode
 from tests.makers import noise, random_task, tone, wav
 from tests.servers import ADMIN, TOKEN

@@ -9,7 +9,7 @@ from functools import partial
 import httpx
 import pytest
 
-from auricle.client import Client
+from auricle.client.client import Client
 from auricle.errors import NotFound, Unauthorized, Unavailable
 from tests.makers import random_task, tone, wav
 from tests.servers import ADMIN, TOKEN, Server, auricle, wait_until

@@ -7,13 +7,13 @@ import safetensors.numpy
 import torch
 
 from auricle.audio.presets import sls_front_end
-from auricle.client import Client
-from auricle.engine import standalone
+from auricle.client.client import Client
 from auricle.engine.engine import Engine
+from auricle.engine.openvino import standalone
 from auricle.engine.runner import Row
 from auricle.errors import BadTaskFile
-from auricle.model.sls import SlsNet
-from auricle.store.task_file import TaskFile
+from auricle.model.sls.network import SlsNet
+from auricle.task.file import TaskFile
 from tests.makers import noise, random_standalone, random_task, scores, tone, wav
 from tests.servers import TOKEN
 

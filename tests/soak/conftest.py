@@ -5,7 +5,7 @@ import gc
 import psutil
 import pytest
 
-from auricle.client import Client
+from auricle.client.client import Client
 from tests.servers import TOKEN, Server
 
 

@@ -18,7 +18,7 @@ import psutil
 import pytest
 
 from auricle.errors import BadTaskFile
-from auricle.store.task_file import read_manifest
+from auricle.task.file import read_manifest
 from tests.audio.encode import encode
 from tests.makers import noise, random_task, tone, wav
 from tests.servers import ADMIN, TOKEN

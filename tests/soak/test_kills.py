@@ -6,7 +6,7 @@ import threading
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 
-from auricle.client import Client
+from auricle.client.client import Client
 from auricle.errors import Unavailable
 from auricle_server.app import serve
 from auricle_server.settings import Settings
@@ -23,7 +23,9 @@ def serve_quietly(settings):
 def forked_server(store, checkpoint):
     """Forked from a process that has done the imports, which are most of a start."""
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["pytest", "auricle_server.app", "auricle.engine.cpu"])
+    context.set_forkserver_preload(
+        ["pytest", "auricle_server.app", "auricle.engine.openvino.runner"]
+    )
     settings = Settings(
         port=free_port(), store=str(store), backbone=str(checkpoint.folder), admin_token=TOKEN
     )

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from auricle.client import Client
+from auricle.client.client import Client
 from auricle.local import Local
 from auricle.model.profile import PROFILES
 from tests.makers import noise, random_task, scores, tone, wav

@@ -105,7 +105,7 @@ def test_a_bad_url_is_refused_and_not_repeated(s3, url):
 
 
 def test_without_the_extra_the_error_says_what_to_install(monkeypatch):
-    monkeypatch.delitem(sys.modules, "auricle.store.bucket", raising=False)
+    monkeypatch.delitem(sys.modules, "auricle.store.backends.bucket", raising=False)
     monkeypatch.setitem(sys.modules, "obstore.exceptions", None)
     with pytest.raises(BadSetting, match=r"\[s3\]"):
         Store("s3://bucket")

@@ -3,11 +3,11 @@ from contextlib import closing
 
 import pytest
 
+from auricle.api.replies import Grant
 from auricle.errors import StoreError, Unavailable
-from auricle.replies import Grant
 from auricle.store import follower
-from auricle.store.medium import open_medium
-from auricle.store.notices import Notices
+from auricle.store.backends.backend import open_backend
+from auricle.store.change_feed import ChangeFeed
 from auricle.store.store import Store
 from tests.servers import wait_until
 
@@ -114,18 +114,18 @@ def test_a_write_whose_notice_failed_is_found(reader, url, proxy, files, monkeyp
 
 
 def test_damage_stops_its_own_task_or_every_key_until_mended(reader, writer, url, proxy, files):
-    medium = open_medium(url)
-    medium.put("logs/bad/00000001.json", b"{")
-    medium.put("notices/000000000002", b"\xff/")
+    backend = open_backend(url)
+    backend.put("logs/bad/00000001.json", b"{")
+    backend.put("notices/000000000002", b"\xff/")
     follow(reader)
-    medium.put("keys/00000001.json", b"{")
-    medium.put("notices/000000000003", b"\xff/")
+    backend.put("keys/00000001.json", b"{")
+    backend.put("notices/000000000003", b"\xff/")
     polled_again(proxy, "/keys/")
     polled_again(proxy, "/keys/")
     for read in (lambda: reader.recent("bad"), reader.keys.recent):
         with pytest.raises(StoreError, match="damaged"):
             read()
-    medium.remove("keys/00000001.json")
+    backend.remove("keys/00000001.json")
     writer.publish("t", *files[1])
     wait_until(lambda: reader.recent("t").live.version == 2)
     polled_again(proxy, "/keys/")
@@ -140,5 +140,5 @@ def test_keys_that_cannot_be_read_at_the_start_are_an_error(reader, proxy):
 
 def test_the_last_notice_is_found_at_any_length(tmp_path):
     for count in range(20):
-        assert Notices(open_medium(tmp_path)).last() == count
-        Notices(open_medium(tmp_path)).post("t", count)
+        assert ChangeFeed(open_backend(tmp_path)).last() == count
+        ChangeFeed(open_backend(tmp_path)).post("t", count)

@@ -1,6 +1,6 @@
 import pytest
 
-from auricle_training.data.layouts import read_data
+from auricle_training.data.read import read_data
 from auricle_training.options import Options
 from auricle_training.progress import Progress
 from auricle_training.train import train

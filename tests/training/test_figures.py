@@ -3,9 +3,9 @@ import pytest
 from scipy.special import softmax
 from scipy.stats import binomtest
 
-from auricle_training import ridge
-from auricle_training.calibrate import fit_temperature, usual_limit
-from auricle_training.metrics import wilson
+from auricle_training.learn import ridge
+from auricle_training.learn.calibrate import fit_temperature, usual_limit
+from auricle_training.measure.metrics import wilson
 
 
 @pytest.mark.parametrize(("right", "count"), [(340, 400), (10, 10), (0, 3)])

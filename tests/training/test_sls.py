@@ -4,12 +4,12 @@ import pytest
 from auricle.audio.presets import sls_front_end
 from auricle.errors import BadData, BadRequest
 from auricle.local import Local
-from auricle_training.data.layouts import read_data
-from auricle_training.examples import Lessons
+from auricle_training.data.read import read_data
+from auricle_training.learn.recipe import sls_recipe
+from auricle_training.learn.teacher import taught_targets
 from auricle_training.options import Options
+from auricle_training.prepare.examples import TrainingSet
 from auricle_training.progress import Progress
-from auricle_training.recipe import sls_recipe
-from auricle_training.teacher import taught_targets
 from tests.makers import noise, random_standalone, random_task, tone, wav
 
 BEEPS = {
@@ -65,8 +65,8 @@ def test_augmentation_spares_what_the_labels_mean(meaning):
 
     front_end, labels = sls_front_end(16_000, 1), np.arange(100) % 5
     power = np.stack([front_end.mel_power(sound(x, i)) for i, x in enumerate(labels)])
-    lessons = Lessons(power, np.arange(100), np.eye(5)[labels], exclusive=True)
-    chosen = sls_recipe(lessons, front_end, None).augmentations
+    training_set = TrainingSet(power, np.arange(100), np.eye(5)[labels], exclusive=True)
+    chosen = sls_recipe(training_set, front_end, None).augmentations
     assert {"pitch", "tempo"} - set(chosen) == {meaning}
 
 

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from auricle_training.data.clips import Clip
-from auricle_training.data.layouts import read_data
+from auricle_training.data.read import read_data
 from auricle_training.options import Options
 from auricle_training.plan import make_plan
-from auricle_training.split import split
+from auricle_training.prepare.split import split
 from tests.makers import noise, tone, wav
 
 

@@ -5,15 +5,15 @@ import torch
 
 from auricle.errors import BadData
 from auricle.model.profile import PROFILES
-from auricle.store.manifest import Graph
+from auricle.task.manifest import Graph
 from auricle_training.data.clips import Clip, DataSet
-from auricle_training.data.layouts import read_data
+from auricle_training.data.read import read_data
 from auricle_training.options import Options
 from auricle_training.progress import Progress
 from auricle_training.studies import attention, continual, methods
 from auricle_training.studies.study import Study
-from auricle_training.studies.subject import _capped
-from auricle_training.studies.table_2 import ADAPTER, METHODS
+from auricle_training.studies.trials.subject import _capped
+from auricle_training.studies.trials.table_2 import ADAPTER, METHODS
 from auricle_training.train import train
 from tests.makers import tone
 from tests.servers import auricle
@@ -41,7 +41,7 @@ def study(options, tmp_path):
 
 @pytest.mark.parametrize("method", METHODS[1:], ids=lambda method: method.name)
 def test_a_method_starts_as_the_backbone_and_each_parameter_learns(checkpoint, method):
-    plain, body = (x.body(checkpoint, SHALLOW, "cpu") for x in (METHODS[0], method))
+    plain, body = (x.encoder(checkpoint, SHALLOW, "cpu") for x in (METHODS[0], method))
     x = torch.randn(2, 128, 32)
     if method.name != "prompt tuning":  # its tokens are attended to from the start
         torch.testing.assert_close(body(x), plain(x), atol=0.05, rtol=0)

@@ -12,7 +12,7 @@ from auricle.audio.decode import Recording
 from auricle.engine.engine import Engine
 from auricle.engine.scheduler import Ticket
 from auricle.errors import BadData
-from auricle.model.backbone import Backbone
+from auricle.model.vit import Vit
 from auricle_training.progress import Progress
 from tests.makers import noise, tone, wav
 from tests.servers import COMMAND, TOKEN
@@ -37,10 +37,8 @@ def hear(checkpoint):
 
 
 def test_an_adapter_learns_and_leaves_the_backbone_bit_identical(run, folder, hear, monkeypatch):
-    used, load = [], Backbone.load
-    monkeypatch.setattr(
-        Backbone, "load", lambda path: used.append((load(path), path)) or used[0][0]
-    )
+    used, load = [], Vit.load
+    monkeypatch.setattr(Vit, "load", lambda path: used.append((load(path), path)) or used[0][0])
 
     file = run(folder(BEEPS), epochs=5)
 

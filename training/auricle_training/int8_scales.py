@@ -17,22 +17,22 @@ from torch import Tensor, nn
 
 from auricle.audio.front_end import FrontEnd
 from auricle.audio.presets import paper_front_end
-from auricle.checkpoint import Checkpoint
 from auricle.model.adapter import initial_adapter, unstack
-from auricle.model.backbone import Backbone
+from auricle.model.checkpoint import Checkpoint
 from auricle.model.profile import PROFILES
-from auricle.store.task_file import TaskFile
-from auricle_training import anomaly
-from auricle_training.cuts import cuts
+from auricle.model.vit import Vit
+from auricle.task.file import TaskFile
 from auricle_training.data.clips import Clip
-from auricle_training.data.layouts import read_data
+from auricle_training.data.read import read_data
+from auricle_training.learn import anomaly
+from auricle_training.prepare.decode import decode_clips
 
 _CLIPS = 48  # of each data set
 _MARGIN = 1.1  # room for adapters that were not measured
 _NARROWEST = 0.5  # a quantile of a layer's ranges: a channel that slept here may wake for another
 
 
-def measure(backbone: Backbone, tasks: list[tuple[TaskFile, list[Clip]]]) -> dict[str, Tensor]:
+def measure(backbone: Vit, tasks: list[tuple[TaskFile, list[Clip]]]) -> dict[str, Tensor]:
     """Runs each task's audio through its adapter, through none, and through the paper's profile."""
     seen: defaultdict[str, list[Tensor]] = defaultdict(list)
     for name, layer in backbone.named_modules():
@@ -67,8 +67,8 @@ def _scales(spreads: Tensor) -> Tensor:
 
 
 def _spectrograms(clips: list[Clip], front_end: FrontEnd) -> Iterator[Tensor]:
-    for cut in cuts(clips, front_end.sample_rate):
-        yield torch.from_numpy(front_end.spectrogram(cut.samples[: front_end.window]))[None]
+    for decoded in decode_clips(clips, front_end.sample_rate):
+        yield torch.from_numpy(front_end.spectrogram(decoded.samples[: front_end.window]))[None]
 
 
 def main(out: str, *pairs: str) -> None:
@@ -81,7 +81,7 @@ def main(out: str, *pairs: str) -> None:
         sample = [usable[i] for i in np.random.default_rng(0).permutation(len(usable))[:_CLIPS]]
         tasks.append((TaskFile.from_bytes(Path(file).read_bytes()), sample))
     checkpoint = Checkpoint.find(tasks[0][0].manifest.backbone_name)
-    save_file(measure(Backbone.load(checkpoint.folder), tasks), out)
+    save_file(measure(Vit.load(checkpoint.folder), tasks), out)
 
 
 if __name__ == "__main__":

@@ -9,23 +9,23 @@ from pathlib import Path
 import numpy as np
 
 from auricle import defaults
+from auricle.api.names import check_task_id
 from auricle.audio.front_end import Floats
-from auricle.checkpoint import Checkpoint
 from auricle.errors import BadData, BadRequest
+from auricle.model.checkpoint import Checkpoint
 from auricle.model.profile import PROFILES, Profile
-from auricle.names import check_task_id
-from auricle.store.manifest import MAX_LABEL_LENGTH, MAX_LABELS, BackboneId, Label, Manifest, Output
-from auricle.store.task_file import TaskFile
-from auricle_training.anomaly import PROFILE as ANOMALY_PROFILE
+from auricle.task.file import TaskFile
+from auricle.task.manifest import MAX_LABEL_LENGTH, MAX_LABELS, BackboneId, Label, Manifest, Output
 from auricle_training.data.clips import Clip, DataSet, in_test_set
-from auricle_training.examples import Examples, Indices, make_examples
-from auricle_training.hearing import choose_front_end
-from auricle_training.metrics import ANOMALY, NORMAL, is_normal
+from auricle_training.learn.anomaly import PROFILE as ANOMALY_PROFILE
+from auricle_training.learn.teacher import read_teacher
+from auricle_training.measure.metrics import ANOMALY, NORMAL, is_normal
 from auricle_training.options import Options
+from auricle_training.prepare.examples import Examples, Indices, make_examples
+from auricle_training.prepare.front_end import choose_front_end
+from auricle_training.prepare.split import Sides, split
+from auricle_training.prepare.survey import survey
 from auricle_training.progress import Progress
-from auricle_training.split import Sides, split
-from auricle_training.survey import survey
-from auricle_training.teacher import read_teacher
 
 BACKGROUND_NAMES = ("background", "background_noise", "noise", "silence", "unknown")
 

@@ -11,27 +11,25 @@ from typing import Any
 import numpy as np
 import torch
 
-from auricle import self_check
 from auricle.audio.front_end import Floats
-from auricle.scoring import Head, Scored, combine, lead
-from auricle.store.manifest import Evidence, SelfCheck, SlsGraph
-from auricle.store.task_file import TaskFile, Tensors
-from auricle_training import anomaly, ridge
-from auricle_training.body import Body
-from auricle_training.calibrate import class_directions, fit_temperature, usual_limit
+from auricle.task import self_check
+from auricle.task.file import TaskFile, Tensors
+from auricle.task.head import Head, Scored, combine, lead
+from auricle.task.manifest import Evidence, SelfCheck, SlsGraph
 from auricle_training.data.clips import DataSet
-from auricle_training.disk_rows import DiskRows
-from auricle_training.examples import Indices, Lessons
-from auricle_training.loop import Learner, Loop, balance
-from auricle_training.metrics import NORMAL, Verdict, headline, judge, recalls, summarise
-from auricle_training.network import Network
+from auricle_training.learn import anomaly, ridge
+from auricle_training.learn.calibrate import class_directions, fit_temperature, usual_limit
+from auricle_training.learn.encoders import AdapterEncoder, Encoder, SlsEncoder
+from auricle_training.learn.loop import Learner, Loop, balance
+from auricle_training.learn.recipe import Recipe, fast_recipe, paper_recipe, sls_recipe
+from auricle_training.learn.teacher import taught_targets
+from auricle_training.measure.metrics import NORMAL, Verdict, headline, judge, recalls, summarise
+from auricle_training.measure.report import write_report
 from auricle_training.options import Options
 from auricle_training.plan import Plan, make_plan
+from auricle_training.prepare.disk_rows import DiskRows
+from auricle_training.prepare.examples import Indices, TrainingSet
 from auricle_training.progress import Progress
-from auricle_training.recipe import Recipe, fast_recipe, paper_recipe, sls_recipe
-from auricle_training.report import write_report
-from auricle_training.standalone import Standalone
-from auricle_training.teacher import taught_targets
 
 _RIDGE_GAIN = 10  # from ridge's scores, near 0 and 1, to logits
 _MIN_TO_SET_LIMITS = 10  # validation clips
@@ -45,9 +43,9 @@ def train(data: DataSet, options: Options, out: Path, progress: Progress) -> Tas
     scratch.mkdir(parents=True, exist_ok=True)
     try:
         plan = make_plan(data, options, scratch, progress)
-        body = make_body(plan, options)
-        progress.say(_describe(plan, body))
-        run = Run(plan, body, options, scratch, progress)
+        encoder = make_encoder(plan, options)
+        progress.say(_describe(plan, encoder))
+        run = Run(plan, encoder, options, scratch, progress)
         file, verdicts = run.finish(run.learn(run.usual_recipe()))
         file.check(run.plan.checkpoint)
         (scratch / out.name).write_bytes(file.to_bytes())
@@ -67,16 +65,16 @@ def report_path(out: Path) -> Path:
     return out.with_name(f"{out.name.removesuffix('.safetensors')}.html")
 
 
-def make_body(plan: Plan, options: Options) -> Body:
+def make_encoder(plan: Plan, options: Options) -> Encoder:
     torch.manual_seed(options.seed)
     graph = plan.manifest.graph
     if isinstance(graph, SlsGraph):
-        return Standalone(options.device, plan.earlier)
+        return SlsEncoder(options.device, plan.earlier)
     assert plan.checkpoint
-    return Network(plan.checkpoint, graph, options.device, plan.earlier)
+    return AdapterEncoder(plan.checkpoint, graph, options.device, plan.earlier)
 
 
-def _describe(plan: Plan, body: Body) -> str:
+def _describe(plan: Plan, encoder: Encoder) -> str:
     front_end, profile = plan.manifest.front_end, plan.manifest.profile
     model = f"The SLS network, over {front_end.mels} mels x {front_end.frames} frames"
     if profile:
@@ -89,17 +87,17 @@ def _describe(plan: Plan, body: Body) -> str:
         f"Window {front_end.window_s:g} s at {front_end.sample_rate} Hz, band "
         f"{front_end.band_hz[0]:.0f} to {front_end.band_hz[1]:.0f} Hz, hop "
         f"{1000 * front_end.hop / front_end.sample_rate:.1f} ms, level {front_end.level}.\n"
-        f"{model}, on {body.device}."
+        f"{model}, on {encoder.device}."
     )
 
 
 class Run:
     def __init__(
-        self, plan: Plan, body: Body, options: Options, scratch: Path, progress: Progress
+        self, plan: Plan, encoder: Encoder, options: Options, scratch: Path, progress: Progress
     ) -> None:
         self.plan, self._options, self._scratch, self._progress = plan, options, scratch, progress
-        self._body = body
-        self._learned: Tensors = body.settle() if plan.manifest.kind == "adapter" else {}
+        self._encoder = encoder
+        self._learned: Tensors = encoder.settle() if plan.manifest.kind == "adapter" else {}
         self._recipe: dict[str, Any] = {"method": options.method, "seed": options.seed}
         self.curves: list[dict[str, float]] = []
 
@@ -108,16 +106,16 @@ class Run:
         manifest, epochs = self.plan.manifest, self._options.epochs
         if self._options.method in ("linear", "anomaly"):
             return None
-        lessons = self._lessons(self.plan.sides.train)
+        training_set = self._training_set(self.plan.sides.train)
         if manifest.profile is None:
-            return sls_recipe(lessons, manifest.front_end, epochs)
+            return sls_recipe(training_set, manifest.front_end, epochs)
         if manifest.profile.pooling == "class":
             return paper_recipe(manifest.front_end, epochs)
-        return fast_recipe(lessons, manifest.front_end, self._body.features, epochs)
+        return fast_recipe(training_set, manifest.front_end, self._encoder.features, epochs)
 
     def learn(self, recipe: Recipe | None) -> TaskFile:
         plan = self.plan
-        windows = plan.examples.of(plan.sides.train, telling=True)
+        windows = plan.examples.of(plan.sides.train, representative=True)
         if self._options.method == "anomaly":
             sample = np.sort(np.random.default_rng(0).permutation(windows)[: anomaly.MAX_WINDOWS])
             groups = plan.sides.groups[plan.examples.clip[sample]]
@@ -157,7 +155,7 @@ class Run:
         scored = zip(measured, self._score(file, features, measured), strict=True)
         verdicts = [judge(file.manifest, plan.clips[i], clip) for i, clip in scored]
         signal = plan.manifest.front_end.spectrogram(self_check.signal(plan.manifest.front_end))
-        check = Head(file).score(self._body.features(signal[None])[0])
+        check = Head(file).score(self._encoder.features(signal[None])[0])
         trained = (plan.clips[index].labels or (NORMAL,) for index in sides.train)
         side = "test" if len(sides.test) else "validation"
         notes = [sides.description, f"figures are from the {side} clips"] if verdicts else []
@@ -178,44 +176,52 @@ class Run:
 
     def _train(self, recipe: Recipe) -> Learner:
         plan, options = self.plan, self._options
-        lessons, validation = map(self._lessons, (plan.sides.train, plan.sides.validation))
+        training_set, validation = map(
+            self._training_set, (plan.sides.train, plan.sides.validation)
+        )
         if plan.teacher:
-            clips, rows = np.unique(plan.examples.clip[lessons.windows], return_inverse=True)
+            clips, rows = np.unique(plan.examples.clip[training_set.windows], return_inverse=True)
             asked = [plan.clips[index] for index in clips]
             targets = taught_targets(plan.teacher, plan.manifest, asked, options, self._progress)
-            lessons = dataclasses.replace(lessons, targets=targets[rows])
+            training_set = dataclasses.replace(training_set, targets=targets[rows])
             recipe = dataclasses.replace(recipe, smoothing=0)  # the teacher's doubt stands in
             self._recipe["teacher"] = plan.teacher.manifest.task
         self._recipe |= dataclasses.asdict(recipe)
         self._progress.say(
-            f"{recipe.epochs} epochs of {len(lessons.windows)} windows, in batches of "
+            f"{recipe.epochs} epochs of {len(training_set.windows)} windows, in batches of "
             f"{recipe.batch}. Augmentation: {', '.join(recipe.augmentations) or 'none'}."
         )
         torch.manual_seed(options.seed)
-        learner = Learner(self._body, len(plan.manifest.labels), recipe.tuned)
+        learner = Learner(self._encoder, len(plan.manifest.labels), recipe.tuned)
         # A saved state is used only by a run with the same audio, labels, start and settings.
         key = hashlib.sha256(f"{plan.examples.digest}{plan.manifest!r}{self._recipe}".encode())
-        key.update(lessons.windows.tobytes() + lessons.targets.tobytes())
-        for parameter in self._body.learned():
+        key.update(training_set.windows.tobytes() + training_set.targets.tobytes())
+        for parameter in self._encoder.learned():
             key.update(parameter.detach().cpu().numpy().tobytes())
         loop = Loop(learner, recipe, plan.manifest.front_end, options.seed)
         loop.run(
-            lessons, validation, self._scratch / f"{key.hexdigest()[:16]}.state", self._progress
+            training_set,
+            validation,
+            self._scratch / f"{key.hexdigest()[:16]}.state",
+            self._progress,
         )
-        self.curves, self._learned = loop.curves, self._body.settle()
+        self.curves, self._learned = loop.curves, self._encoder.settle()
         return learner
 
-    def _lessons(self, clips: Indices) -> Lessons:
-        windows = self.plan.examples.of(clips, telling=True)
+    def _training_set(self, clips: Indices) -> TrainingSet:
+        windows = self.plan.examples.of(clips, representative=True)
         exclusive = self.plan.manifest.output == "softmax"
-        return Lessons(self.plan.examples.power, windows, self.plan.targets(windows), exclusive)
+        return TrainingSet(self.plan.examples.power, windows, self.plan.targets(windows), exclusive)
 
     def _features(self, windows: Indices, title: str) -> DiskRows:
-        body, compress = self._body, self.plan.manifest.front_end.compress
-        features, starts = DiskRows(self._scratch, body.width), range(0, len(windows), body.rows)
+        encoder, compress = self._encoder, self.plan.manifest.front_end.compress
+        features, starts = (
+            DiskRows(self._scratch, encoder.width),
+            range(0, len(windows), encoder.rows),
+        )
         for start in self._progress.track(starts, title, len(starts)):
-            power = self.plan.examples.power[windows[start : start + body.rows]]
-            features.extend(body.features(compress(power)))
+            power = self.plan.examples.power[windows[start : start + encoder.rows]]
+            features.extend(encoder.features(compress(power)))
         return features
 
     def _file(self, head: Tensors, **changes: Any) -> TaskFile:
@@ -225,9 +231,11 @@ class Run:
         return _with(TaskFile(self.plan.manifest, tensors | self._learned), **changes)
 
     def _calibrate(self, file: TaskFile, features: Callable[[int], Floats]) -> TaskFile:
-        head, lessons = Head(file), self._lessons(self.plan.sides.validation)
-        logits = np.array([head.logits(features(window)) for window in lessons.windows])
-        temperature = fit_temperature(logits, lessons.targets, exclusive=lessons.exclusive)
+        head, training_set = Head(file), self._training_set(self.plan.sides.validation)
+        logits = np.array([head.logits(features(window)) for window in training_set.windows])
+        temperature = fit_temperature(
+            logits, training_set.targets, exclusive=training_set.exclusive
+        )
         file = _with(file, temperature=temperature)
         clips = filter(None, self._score(file, features, self.plan.sides.validation))
         labels = file.manifest.labels
@@ -235,7 +243,7 @@ class Run:
         if len(events) < _MIN_TO_SET_LIMITS:
             return file
         limit = max(usual_limit([clip.distance for clip in events]), _ALWAYS_FAMILIAR)
-        if not lessons.exclusive:
+        if not training_set.exclusive:
             return _with(file, max_distance=limit)
         rest = np.full(len(labels) - 1, (1 - _ALWAYS_STRONG) / (len(labels) - 1))
         least = -usual_limit([-lead(clip.scores) for clip in events])

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from auricle.api.replies import Classification
 from auricle.audio.convert import SOURCE_RATES
 from auricle.errors import BadRequest, TooLarge
-from auricle.replies import Classification
 from auricle_server.kserve.tensors import InferRequest, Tensor
 
 MAX_BATCH = 64

@@ -12,9 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, Field
 
+from auricle.api.schema import Closed
 from auricle.errors import BadRequest, TooLarge
-from auricle.schema import Closed
-from auricle_server.uploads import parsed
+from auricle_server.request.uploads import parsed
 
 JSON_LENGTH = "Inference-Header-Content-Length"
 MAX_BODY_MB = 64  # a body is held in memory

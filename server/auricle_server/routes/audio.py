@@ -5,16 +5,16 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Query, Request, Response
 
 from auricle import defaults
+from auricle.api.event_tables import TableFormat, event_table
+from auricle.api.names import check_task_ids
+from auricle.api.replies import Classification, Detection, Embeddings, Outcomes
+from auricle.api.thresholds import parse_thresholds
 from auricle.engine.scheduler import Ticket
-from auricle.event_tables import TableFormat, event_table
 from auricle.local import Local
-from auricle.names import check_task_ids
-from auricle.replies import Classification, Detection, Embeddings, Outcomes
-from auricle.thresholds import parse_thresholds
 from auricle_server.auth import OPTIONAL
-from auricle_server.intake import Intake
-from auricle_server.parameters import Channel, KeepSteady, Threshold, TopK, Version
-from auricle_server.uploads import BINARY, Upload, openapi_body
+from auricle_server.request.intake import Intake
+from auricle_server.request.parameters import Channel, KeepSteady, Threshold, TopK, Version
+from auricle_server.request.uploads import BINARY, Upload, openapi_body
 
 _AUDIO = openapi_body() | OPTIONAL
 

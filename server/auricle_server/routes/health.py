@@ -4,8 +4,8 @@ from fastapi import APIRouter, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST
 
 from auricle_server.auth import OPTIONAL, Gate
-from auricle_server.metrics import Metrics
 from auricle_server.service import Service
+from auricle_server.telemetry.metrics import Metrics
 
 
 def health_routes(service: Service, gate: Gate, metrics: Metrics) -> APIRouter:

@@ -7,15 +7,15 @@ from fastapi.responses import JSONResponse
 from pydantic import Base64Bytes, BaseModel, Field
 
 from auricle import defaults
+from auricle.api.inputs import Source
+from auricle.api.replies import Prediction
+from auricle.api.schema import Closed
 from auricle.engine.scheduler import Ticket
 from auricle.errors import BadRequest
 from auricle.local import Local
-from auricle.replies import Prediction
-from auricle.schema import Closed
-from auricle.sources import Source
 from auricle_server.auth import OPTIONAL
-from auricle_server.intake import Intake
-from auricle_server.uploads import Upload, media_type, openapi_body, parsed
+from auricle_server.request.intake import Intake
+from auricle_server.request.uploads import Upload, media_type, openapi_body, parsed
 
 MAX_JSON_MB = 32  # it is held in memory
 

@@ -2,10 +2,10 @@
 
 from fastapi import APIRouter, Depends, Request
 
-from auricle.replies import Grant, KeyList, NewKey
+from auricle.api.replies import Grant, KeyList, NewKey
 from auricle_server.auth import REQUIRED, Gate
+from auricle_server.request.uploads import json_body, openapi_json
 from auricle_server.service import Service
-from auricle_server.uploads import json_body, openapi_json
 
 
 def key_routes(service: Service, gate: Gate) -> APIRouter:

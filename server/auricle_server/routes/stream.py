@@ -12,15 +12,15 @@ from urllib.parse import urlsplit
 from fastapi import APIRouter, WebSocket, WebSocketDisconnect, status
 
 from auricle import defaults
+from auricle.api.replies import END, Encoding, ErrorMessage, WindowMessage, problem
+from auricle.api.thresholds import parse_thresholds
 from auricle.errors import Abandoned, AuricleError, BadRequest, Forbidden, TooSlow
 from auricle.local import Local
-from auricle.replies import END, Encoding, ErrorMessage, WindowMessage, problem
-from auricle.thresholds import parse_thresholds
 from auricle_server.errors import record
-from auricle_server.intake import Intake
-from auricle_server.metrics import Metrics
-from auricle_server.parameters import Channel, KeepSteady, Threshold, TopK, Version
-from auricle_server.uploads import IDLE_S
+from auricle_server.request.intake import Intake
+from auricle_server.request.parameters import Channel, KeepSteady, Threshold, TopK, Version
+from auricle_server.request.uploads import IDLE_S
+from auricle_server.telemetry.metrics import Metrics
 
 T = TypeVar("T")
 

@@ -5,9 +5,9 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request, Response
 
 from auricle import defaults
-from auricle.replies import LogPage, Scope, TaskDetail, TaskPage
+from auricle.api.replies import LogPage, Scope, TaskDetail, TaskPage
 from auricle_server.auth import OPTIONAL, REQUIRED, Gate
-from auricle_server.revisions import tagged
+from auricle_server.request.parameters import tagged
 from auricle_server.service import Service
 
 _ANY: tuple[Scope, ...] = ("classify", "download", "publish")

@@ -7,15 +7,15 @@ from fastapi import APIRouter, Depends, Query, Request, Response
 from pydantic import Field
 
 from auricle import defaults
+from auricle.api.replies import Pruning, Publication, RolloutPlan, TaskDetail
+from auricle.api.schema import Closed, checked
 from auricle.local import Local
-from auricle.replies import Pruning, Publication, RolloutPlan, TaskDetail
-from auricle.schema import Closed, checked
-from auricle.store import task_file
+from auricle.task.file import MAX_BYTES, read_manifest
 from auricle_server.auth import REQUIRED, Gate
-from auricle_server.metrics import Metrics
-from auricle_server.revisions import IfMatch, expected, tagged
+from auricle_server.request.parameters import IfMatch, expected, tagged
+from auricle_server.request.uploads import json_body, openapi_body, openapi_json, upload
 from auricle_server.service import Service
-from auricle_server.uploads import json_body, openapi_body, openapi_json, upload
+from auricle_server.telemetry.metrics import Metrics
 
 
 class Live(Closed):
@@ -66,10 +66,10 @@ def write_routes(service: Service, gate: Gate, metrics: Metrics) -> APIRouter:
 
         def work(local: Local) -> Publication:
             form = checked(_Form, **{"task": task, "live": live} | body.fields)
-            caller.reach(name := form.task or task or task_file.read_manifest(body.file).task)
+            caller.reach(name := form.task or task or read_manifest(body.file).task)
             return local.publish(body.file, name, live=form.live, revision=revision, by=caller.name)
 
-        async with upload(request, task_file.MAX_BYTES) as body:
+        async with upload(request, MAX_BYTES) as body:
             reply = await service.call(work, service.publishers)
         metrics.swaps.inc(reply.created and reply.live)
         response.status_code = 201 if reply.created else 200

@@ -1,7 +1,7 @@
 import pytest
 
 from auricle.errors import BadData
-from auricle_training.data.layouts import read_data
+from auricle_training.data.read import read_data
 
 
 def make(root, files):

@@ -4,7 +4,7 @@ import pytest
 
 from auricle.errors import BadData
 from auricle_training.data.clips import Clip
-from auricle_training.data.layouts import read_data
+from auricle_training.data.read import read_data
 
 
 def make(root, files):

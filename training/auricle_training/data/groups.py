@@ -7,10 +7,10 @@ from pathlib import Path
 
 from auricle.errors import BadData
 from auricle_training.data.clips import DataSet
-from auricle_training.data.label_cells import is_blank
 from auricle_training.data.messages import count, some
 from auricle_training.data.spelling import tidy
-from auricle_training.data.table import Row, Table
+from auricle_training.data.tables.label_cells import is_blank
+from auricle_training.data.tables.table import Row, Table
 
 
 def read_group(table: Table, row: Row, column: int) -> str:

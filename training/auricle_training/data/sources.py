@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from auricle_training.data.audacity import is_audacity
-from auricle_training.data.columns import is_raven
-from auricle_training.data.table import Table
-from auricle_training.data.table_files import SUFFIXES, find_delimiter, open_tables
+from auricle_training.data.layouts.audacity import is_audacity
+from auricle_training.data.tables.columns import is_raven
+from auricle_training.data.tables.files import SUFFIXES, find_delimiter, open_tables
+from auricle_training.data.tables.table import Table
 from auricle_training.data.text import glance
 
 PUBLISHED = ("meta/esc50.csv", "metadata/UrbanSound8K.csv")

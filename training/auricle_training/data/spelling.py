@@ -1,11 +1,12 @@
-"""Treats names that differ only by case, spacing or Unicode form as one name."""
+"""Names of labels and splits. Those that differ only by case, spacing or Unicode form are one."""
 
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
+from pathlib import Path
 
-from auricle_training.data.clips import DataSet
+from auricle_training.data.clips import DataSet, Split
 
 INVISIBLE = dict.fromkeys(map(ord, "\0\u00ad\u200b\u200e\u200f\u2060\ufeff"))
 
@@ -42,3 +43,19 @@ def unify_labels(data: DataSet) -> DataSet:
         if tidy(written) != label
     )
     return replace(data, clips=clips, notes=data.notes + notes)
+
+
+NAMES: dict[str, Split] = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("validation", "val", "valid", "dev"), "validation"),
+    **dict.fromkeys(("test", "testing"), "test"),
+}
+
+
+def split_named(name: str) -> Split | None:
+    return NAMES.get(plain(name))
+
+
+def split_of_folder(file: Path, root: Path) -> Split | None:
+    """The split that a folder between the root and the file is named for."""
+    return next(filter(None, map(split_named, file.relative_to(root).parts[:-1])), None)

@@ -6,7 +6,7 @@ from auricle.model.profile import PROFILES, Attention
 from auricle_training.studies.findings import Findings, accuracy, accuracy_plot, setting_of
 from auricle_training.studies.pairs import pairs
 from auricle_training.studies.study import Study
-from auricle_training.studies.table_2 import ADAPTER
+from auricle_training.studies.trials.table_2 import ADAPTER
 
 _KINDS: tuple[Attention, ...] = ("global", "fta", "sls")
 _PAPER_SPECTROGRAMS = (128, 101), (128, 501), (128, 1006)

@@ -8,12 +8,12 @@ from matplotlib.figure import Figure
 
 from auricle.engine.engine import Engine
 from auricle.model.profile import PROFILES
-from auricle_training.evaluate import score_clips
-from auricle_training.metrics import judge, summarise
+from auricle_training.measure.evaluate import score_clips
+from auricle_training.measure.metrics import judge, summarise
 from auricle_training.studies.findings import Findings, accuracy, error_bars, panels, setting_of
 from auricle_training.studies.study import Study
-from auricle_training.studies.table_2 import ADAPTER, FULL
-from auricle_training.studies.trials import Trial
+from auricle_training.studies.trials.table_2 import ADAPTER, FULL
+from auricle_training.studies.trials.trials import Trial
 
 Stages = list[list[dict[str, Any]]]  # after each task, the metrics of it and of each one before
 
@@ -28,8 +28,8 @@ def run(study: Study) -> Findings:
     adapters = [trials.run(subject, ADAPTER, attention) for subject in study.subjects]
 
     ends = range(1, len(names) + 1)
-    page = study.notebook.page("in turn", *(trial.page.name for trial in adapters))
-    served = study.notebook.recall(page, lambda: _served(study, adapters))
+    folder = study.results.folder("in turn", *(trial.folder.name for trial in adapters))
+    served = study.results.recall(folder, lambda: _served(study, adapters))
     stages: dict[str, Stages] = {
         "model-sequential": [
             [trials.revisit(x, in_turn[n - 1]) for x in in_turn[:n]] for n in ends

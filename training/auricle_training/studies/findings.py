@@ -8,7 +8,7 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from auricle_training.studies.trials import Trial
+from auricle_training.studies.trials.trials import Trial
 
 Table = list[dict[str, str]]
 Metrics = Mapping[str, float]

@@ -4,10 +4,10 @@ import dataclasses
 from typing import Any
 
 from auricle.model.profile import PROFILES
-from auricle.store.manifest import Graph
+from auricle.task.manifest import Graph
 from auricle_training.studies.findings import Findings, accuracy, accuracy_plot, setting_of
 from auricle_training.studies.study import Study
-from auricle_training.studies.table_2 import ADAPTER, METHODS, Method
+from auricle_training.studies.trials.table_2 import ADAPTER, METHODS, Method
 
 
 def run(study: Study) -> Findings:
@@ -57,9 +57,9 @@ def _in_all_blocks(study: Study, method: Method, graph: Graph) -> int:
     profile = dataclasses.replace(PROFILES["paper"], pooled_blocks=(checkpoint.depth,))
 
     def count() -> int:
-        body = method.body(checkpoint, graph.model_copy(update={"profile": profile}), "cpu")
-        return sum(parameter.numel() for parameter in body.learned())
+        encoder = method.encoder(checkpoint, graph.model_copy(update={"profile": profile}), "cpu")
+        return sum(parameter.numel() for parameter in encoder.learned())
 
-    return study.notebook.recall(
-        study.notebook.page("count", checkpoint.digest, method.name), count
+    return study.results.recall(
+        study.results.folder("count", checkpoint.digest, method.name), count
     )

@@ -5,14 +5,14 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from auricle import defaults
-from auricle.checkpoint import Checkpoint
+from auricle.model.checkpoint import Checkpoint
 from auricle_training.data.clips import DataSet
 from auricle_training.options import Options
 from auricle_training.progress import Progress
-from auricle_training.studies.notebook import Notebook
-from auricle_training.studies.stopwatch import Stopwatch
-from auricle_training.studies.subject import Subject
-from auricle_training.studies.trials import Trials
+from auricle_training.studies.trials.results import Results
+from auricle_training.studies.trials.stopwatch import Stopwatch
+from auricle_training.studies.trials.subject import Subject
+from auricle_training.studies.trials.trials import Trials
 
 
 class Study:
@@ -31,9 +31,9 @@ class Study:
         self.options, self.progress = options, progress
         self.checkpoint = Checkpoint.find(options.backbone or defaults.BACKBONE)
         out.mkdir(parents=True, exist_ok=True)
-        self.notebook = Notebook(out / "work")
-        self.trials = Trials(self.checkpoint, self.notebook, progress)
-        self.stopwatch = Stopwatch(self.checkpoint, self.notebook, options.device, retime)
+        self.results = Results(out / "work")
+        self.trials = Trials(self.checkpoint, self.results, progress)
+        self.stopwatch = Stopwatch(self.checkpoint, self.results, options.device, retime)
         folded = [name for name in data if any(c.fold is not None for c in data[name].clips)]
         self.subjects = []
         for name, clips in data.items():

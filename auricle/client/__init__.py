@@ -1,0 +1,1 @@
+"""The HTTP client. It loads no numpy or torch."""

@@ -1,0 +1,260 @@
+"""The HTTP client."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from itertools import islice
+from typing import Any, Self
+
+import httpx
+
+from auricle import defaults
+from auricle.api.inputs import Snapshot, Source, Sources, named, opened
+from auricle.api.names import check_key_name, check_task_id, check_task_ids
+from auricle.api.replies import (
+    Classification,
+    Detection,
+    Embeddings,
+    Encoding,
+    Key,
+    KeyList,
+    LogEntry,
+    LogPage,
+    Message,
+    Mode,
+    NewKey,
+    Outcome,
+    Outcomes,
+    Pruning,
+    Publication,
+    TaskDetail,
+    TaskPage,
+    TaskSummary,
+    problem,
+)
+from auricle.api.thresholds import Thresholds, format_thresholds
+from auricle.client.transport import Transport
+
+
+class Client:
+    """Raises the same errors as `Local`. Safe to use from many threads.
+
+    Sends `token`, which may be a key, or else `AURICLE_KEY` or `AURICLE_ADMIN_TOKEN`. Failing
+    those, it sends the token that a server saved on this machine, but only to this machine.
+    A busy or absent server is tried `retries` more times, after the wait that it asks for.
+    A write with a `revision` is refused if the task is at any other.
+    """
+
+    def __init__(
+        self,
+        url: str = defaults.URL,
+        *,
+        token: str | None = None,
+        timeout_s: float = 600,
+        retries: int = 4,
+    ) -> None:
+        self._transport = Transport(url, token, timeout_s, retries)
+        self._read, self._write = self._transport.read, self._transport.write
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._transport.http.close()
+
+    def classify(
+        self,
+        audio: Source,
+        task: str,
+        *,
+        top_k: int = defaults.TOP_K,
+        version: int | None = None,
+        channel: int | None = None,
+    ) -> Classification:
+        query = _given(task=task, top_k=top_k, version=version, channel=channel)
+        return Classification.model_validate_json(self._upload("/classify", audio, query))
+
+    def classify_many(
+        self,
+        audio: Sources,
+        tasks: str | Sequence[str],
+        *,
+        top_k: int = defaults.TOP_K,
+        version: int | None = None,
+        channel: int | None = None,
+    ) -> list[Outcome]:
+        """Each file under each task. A file is decoded once, and its errors stop no other."""
+        names = check_task_ids(tasks)
+        query = _given(task=names, top_k=top_k, version=version, channel=channel)
+        sources, outcomes = named(audio), []
+        while batch := list(islice(sources, defaults.MAX_FILES)):
+            outcomes += self._classify_batch(batch, names, query)
+        return outcomes
+
+    def detect(
+        self,
+        audio: Source,
+        task: str,
+        *,
+        threshold: Thresholds = None,
+        keep_steady: bool = False,
+        version: int | None = None,
+        channel: int | None = None,
+    ) -> Detection:
+        query = _given(task=task, keep_steady=keep_steady, version=version, channel=channel)
+        query["threshold"] = format_thresholds(threshold)
+        return Detection.model_validate_json(self._upload("/detect", audio, query))
+
+    def stream(
+        self,
+        chunks: Iterable[bytes],
+        task: str,
+        *,
+        sample_rate: int,
+        channels: int = 1,
+        encoding: Encoding = "s16le",
+        top_k: int = defaults.TOP_K,
+        threshold: Thresholds = None,
+        keep_steady: bool = False,
+        version: int | None = None,
+        channel: int | None = None,
+    ) -> Iterator[Message]:
+        """Raw samples in; each window's scores and each event out, as soon as they are known."""
+        from auricle.client.stream import stream  # its imports would slow every command's start
+
+        query = _given(task=task, keep_steady=keep_steady, version=version, channel=channel)
+        query |= _given(sample_rate=sample_rate, channels=channels, encoding=encoding, top_k=top_k)
+        return stream(self._transport, chunks, query | {"threshold": format_thresholds(threshold)})
+
+    def embed(
+        self,
+        audio: Source,
+        task: str | None = None,
+        *,
+        window_s: float | None = None,
+        version: int | None = None,
+        channel: int | None = None,
+    ) -> Embeddings:
+        """Each window's features, through a task's adapter or from the bare backbone."""
+        query = _given(task=task, window_s=window_s, version=version, channel=channel)
+        return Embeddings.model_validate_json(self._upload("/embed", audio, query))
+
+    def ready(self) -> bool:
+        """Whether the server is warm. Asks once."""
+        try:
+            return self._transport.http.get("/readyz").is_success
+        except httpx.TransportError:
+            return False
+
+    def metrics(self) -> str:
+        """In Prometheus's text format."""
+        return self._read("GET", "/metrics").decode()
+
+    def publish(
+        self,
+        file: Source,
+        task: str | None = None,
+        *,
+        live: bool = True,
+        revision: int | None = None,
+    ) -> Publication:
+        with opened(file) as source:
+            parts, query = {"file": ("task.safetensors", source)}, _given(task=task, live=live)
+            reply = self._write("POST", "/tasks", revision, files=parts, params=query)
+        return Publication.model_validate_json(reply)
+
+    def make_live(self, task: str, version: int, *, revision: int | None = None) -> TaskDetail:
+        reply = self._write("PUT", f"{_path(task)}/live", revision, json={"version": version})
+        return TaskDetail.model_validate_json(reply)
+
+    def start_rollout(
+        self, task: str, version: int, mode: Mode, share: float, *, revision: int | None = None
+    ) -> TaskDetail:
+        plan = {"version": version, "mode": mode, "share": share}
+        reply = self._write("PUT", f"{_path(task)}/rollout", revision, json=plan)
+        return TaskDetail.model_validate_json(reply)
+
+    def stop_rollout(self, task: str, *, revision: int | None = None) -> TaskDetail:
+        reply = self._write("DELETE", f"{_path(task)}/rollout", revision)
+        return TaskDetail.model_validate_json(reply)
+
+    def delete(self, task: str, *, revision: int | None = None) -> None:
+        self._write("DELETE", _path(task), revision)
+
+    def restore(self, task: str, *, revision: int | None = None) -> TaskDetail:
+        return TaskDetail.model_validate_json(
+            self._write("POST", f"{_path(task)}/restore", revision)
+        )
+
+    def prune(
+        self, task: str, keep: int = defaults.KEEP, *, revision: int | None = None
+    ) -> Pruning:
+        reply = self._write("POST", f"{_path(task)}/prune", revision, params={"keep": keep})
+        return Pruning.model_validate_json(reply)
+
+    def download(self, task: str, version: int | None = None) -> bytes:
+        return self._read("GET", f"{_path(task)}/file", params=_given(version=version))
+
+    def task(self, task: str) -> TaskDetail:
+        return TaskDetail.model_validate_json(self._read("GET", _path(task)))
+
+    def tasks(self, prefix: str = "") -> Iterator[TaskSummary]:
+        after: str | None = ""
+        while after is not None:
+            reply = self._read("GET", "/tasks", params={"prefix": prefix, "after": after})
+            page = TaskPage.model_validate_json(reply)
+            yield from page.tasks
+            after = page.next
+
+    def log(self, task: str) -> Iterator[LogEntry]:
+        after: int | None = 0
+        while after is not None:
+            reply = self._read("GET", f"{_path(task)}/log", params={"after": after})
+            page = LogPage.model_validate_json(reply)
+            yield from page.entries
+            after = page.next
+
+    def add_key(self, name: str, namespace: str, scopes: Sequence[str]) -> NewKey:
+        grant = {"name": name, "namespace": namespace, "scopes": scopes}
+        return NewKey.model_validate_json(self._write("POST", "/keys", json=grant))
+
+    def keys(self) -> list[Key]:
+        return KeyList.model_validate_json(self._read("GET", "/keys")).keys
+
+    def revoke_key(self, name: str) -> None:
+        self._write("DELETE", f"/keys/{check_key_name(name)}")
+
+    def _upload(self, path: str, audio: Source, query: dict[str, Any]) -> bytes:
+        with opened(audio) as file:
+            return self._read("POST", path, params=query, content=Snapshot(file))
+
+    def _classify_batch(
+        self, batch: list[tuple[str, Source]], tasks: list[str], query: dict[str, Any]
+    ) -> list[Outcome]:
+        parts, unread = [], {}
+        with ExitStack() as stack:
+            for index, (_, source) in enumerate(batch):
+                try:
+                    file = stack.enter_context(opened(source))
+                    parts.append(("file", (str(index), Snapshot(file))))
+                except OSError as error:
+                    unread[index] = problem(error)
+            reply = parts and self._read("POST", "/classify/many", params=query, files=parts)
+        answers = iter(Outcomes.model_validate_json(reply).results if reply else ())
+        return [
+            Outcome(file=name, task=task, error=unread[index])
+            if index in unread
+            else next(answers).model_copy(update={"file": name})
+            for index, (name, _) in enumerate(batch)
+            for task in tasks
+        ]
+
+
+def _path(task: str) -> str:
+    return f"/tasks/{check_task_id(task)}"
+
+
+def _given(**values: Any) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if value is not None}

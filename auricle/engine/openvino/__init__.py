@@ -1,0 +1,1 @@
+"""The CPU's runner, and the graphs that it is exported to."""

@@ -1,0 +1,66 @@
+"""Stored versions -> tasks that are checked and ready to answer, within a budget of memory."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+
+from auricle.engine.cache import Cache
+from auricle.engine.engine import Engine, LoadedTask
+from auricle.errors import BadSetting, BadTaskFile, StoreError
+from auricle.store.files import Files, digest_of
+from auricle.store.history import History, Published
+from auricle.task.file import TaskFile
+from auricle.task.manifest import Graph, Manifest, SlsGraph
+
+_REMEMBERED = 100_000  # files that passed the self-check, which a reload need not repeat
+
+
+class Loader:
+    def __init__(self, engine: Engine, files: Files, capacity_bytes: int) -> None:
+        self._engine, self._files = engine, files
+        self.cache: Cache[LoadedTask] = Cache(capacity_bytes, lambda task: task.nbytes)
+        self._passed: Cache[Graph | SlsGraph] = Cache(_REMEMBERED)
+        self._seen: dict[str, History] = {}
+
+    def stored(self, task: str, version: Published) -> LoadedTask:
+        return self._load(version.digest, lambda: self._files.read(task, version), new=False)
+
+    def offered(self, data: bytes) -> LoadedTask:
+        return self._load(digest_of(data), lambda: data, new=True)
+
+    def manifest(self, task: str, version: Published) -> Manifest:
+        if version.digest in self.cache:
+            return self.stored(task, version).manifest
+        return self._files.manifest(task, version)
+
+    def prepare(self, old: History, new: History) -> None:
+        """Keep a loaded task loaded through another server's swap, whatever the store does next."""
+        if any(version.digest in self.cache for version in old.in_use):
+            self.follow(old)
+            for version in new.in_use:
+                with suppress(BadSetting, BadTaskFile, StoreError):  # its requests will say so
+                    self.stored(new.task, version)
+
+    def follow(self, *histories: History) -> None:
+        """Free the versions that have gone out of use, so that swaps do not fill memory.
+
+        A history may be older than the last one seen: a request can load a version just replaced.
+        """
+        for history in histories:
+            seen = self._seen.setdefault(history.task, history)
+            if seen is not history:
+                old, new = sorted((seen, history), key=lambda each: each.revision)
+                self._seen[history.task] = new
+                for digest in {v.digest for v in old.in_use} - {v.digest for v in new.in_use}:
+                    self.cache.drop(digest)
+
+    def _load(self, digest: str, read: Callable[[], bytes], new: bool) -> LoadedTask:
+        def load() -> LoadedTask:
+            task = self._engine.load(TaskFile.from_bytes(read()))
+            # A stored file may have been checked only by a server with another device or release.
+            if new or task.manifest.evidence.self_check:
+                graph = self._passed.get(digest, lambda: self._engine.verified(task).graph)
+                return replace(task, graph=graph)
+            return task
+
+        return self.cache.get(digest, load)

@@ -1,0 +1,1 @@
+"""A task file: its manifest, its tensors and its head."""

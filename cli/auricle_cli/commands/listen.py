@@ -1,0 +1,83 @@
+"""`auricle listen`."""
+
+import os
+import signal
+import sys
+from collections.abc import Iterator
+from itertools import takewhile
+from typing import Annotated
+
+from typer import Option
+
+from auricle import defaults
+from auricle.api.names import check_task_id
+from auricle.api.thresholds import parse_thresholds
+from auricle_cli import flags
+from auricle_cli.console import say, say_json, warn
+from auricle_cli.target import open_target
+
+
+def listen(
+    task: flags.Task,
+    url: flags.UrlOrHere = None,
+    microphone: Annotated[
+        str | None, Option(help="Its number or part of its name, or `default`.")
+    ] = None,
+    sample_rate: Annotated[
+        int | None, Option(min=1, help="Of raw 16-bit samples, or of the microphone.")
+    ] = None,
+    channels: Annotated[int, Option(min=1, help="Likewise.")] = 1,
+    threshold: flags.Threshold = None,
+    keep_steady: flags.KeepSteady = False,
+    top_k: flags.TopK = defaults.TOP_K,
+    version: flags.Version = None,
+    channel: flags.Channel = None,
+    as_json: Annotated[bool, Option("--json", help="Print windows too, as JSON lines.")] = False,
+    store: flags.Store = defaults.STORE,
+    backbone: flags.Backbone = defaults.BACKBONE,
+    device: flags.Device = "auto",
+    precision: flags.Precision = "auto",
+) -> None:
+    """Print the events in the audio that is piped in, or else in the microphone's."""
+    from auricle_cli.live import from_microphone, from_pipe
+
+    check_task_id(task)
+    thresholds = parse_thresholds(threshold)
+    target = open_target(url, store, backbone, device, precision)
+    if microphone or sys.stdin.isatty():
+        live = from_microphone(microphone, sample_rate, channels, channel)
+    else:
+        # Unbuffered, as a thread that holds the buffer's lock would abort Python's exit.
+        live = from_pipe(os.fdopen(0, "rb", 0, closefd=False), sample_rate, channels, channel)
+    for message in target.stream(
+        _until_interrupted(live.chunks),
+        task,
+        sample_rate=live.sample_rate,
+        channels=live.channels,
+        encoding=live.encoding,
+        top_k=top_k,
+        threshold=thresholds,
+        keep_steady=keep_steady,
+        version=version,
+        channel=live.channel,
+    ):
+        if as_json:
+            say_json(message.model_dump())
+        elif message.type == "event":
+            times = f"{message.start_s:.3f}", f"{message.end_s:.3f}"
+            say(*times, message.label, f"{message.score:.3f}", message.status)
+        elif message.type == "warning":
+            warn(message.message)
+
+
+def _until_interrupted(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    """The first Ctrl-C ends the audio, so that an event in progress is printed. The next exits."""
+    interrupted = False
+
+    def stop(*_: object) -> None:
+        nonlocal interrupted
+        interrupted = True
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+    signal.signal(signal.SIGINT, stop)
+    return takewhile(lambda _: not interrupted, chunks)

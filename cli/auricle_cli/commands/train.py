@@ -1,0 +1,132 @@
+"""`auricle train` and `auricle eval`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, BadParameter, Option
+
+from auricle.api.names import check_task_id
+from auricle.model.profile import Attention
+from auricle_cli import flags
+from auricle_cli.console import Shown, say, say_json, table, warn
+from auricle_training.data.clips import DataSet
+from auricle_training.options import Method, Options, ProfileName
+
+Data = Annotated[Path, Argument(exists=True, help="A folder or a table of labelled clips.")]
+GroupBy = Annotated[
+    str | None, Option(help="A column or a regular expression: clips that stay together.")
+]
+
+
+def train(
+    data: Data,
+    task: Annotated[str, Option(help="The task's ID, such as acme.wakeword.")],
+    out: Annotated[Path | None, Option(dir_okay=False, help="Default: TASK.safetensors.")] = None,
+    publish: Annotated[str | None, Option(metavar="URL", help="Publish to this server.")] = None,
+    method: Annotated[
+        Method,
+        Option(
+            help="linear takes seconds; anomaly needs only normal clips; sls needs no backbone."
+        ),
+    ] = "adapter",
+    profile: Annotated[ProfileName | None, Option(help="Default: fast.")] = None,
+    attention: Annotated[Attention | None, Option(help="Default: the profile's.")] = None,
+    test_fold: Annotated[int | None, Option(help="Keep this fold out, and report on it.")] = None,
+    group_by: GroupBy = None,
+    epochs: Annotated[int | None, Option(min=1, help="Default: from the clips.")] = None,
+    window: Annotated[
+        float | None, Option(min=0.05, max=10, help="Seconds. Default: from the clips.")
+    ] = None,
+    sample_rate: Annotated[
+        int | None, Option(min=1000, max=384_000, help="Default: from the clips.")
+    ] = None,
+    keep_level: Annotated[bool, Option("--keep-level", help="Loudness matters.")] = False,
+    background: Annotated[
+        list[str] | None, Option(metavar="LABEL", help="A label that means no event. Repeatable.")
+    ] = None,
+    start_from: Annotated[
+        Path | None,
+        Option("--from", exists=True, dir_okay=False, help="Go on from this task file."),
+    ] = None,
+    teacher: Annotated[
+        Path | None,
+        Option(exists=True, dir_okay=False, help="With --method sls: a task file to distil."),
+    ] = None,
+    drop_labels: Annotated[
+        bool, Option("--drop-labels", help="With --from: forget labels that the data lacks.")
+    ] = False,
+    credit: Annotated[str, Option(help="The data's source and licence, for the manifest.")] = "",
+    seed: Annotated[int, Option(min=0)] = 0,
+    backbone: flags.BackboneOrUsual = None,
+    device: flags.Device = "auto",
+) -> None:
+    """Train a task on labelled clips. Run the same command again to resume."""
+    from auricle.client.client import Client
+
+    check_task_id(task)
+    if epochs and method not in ("adapter", "sls"):
+        raise BadParameter(f"--method {method} has no epochs.")
+    out = out or Path(f"{task}.safetensors")
+    clips = read_clips(data, group_by)
+
+    from auricle_training.train import report_path, train
+
+    options = Options(
+        task=task,
+        method=method,
+        profile=profile,
+        attention=attention,
+        backbone=backbone,
+        device=device,
+        test_fold=test_fold,
+        epochs=epochs,
+        window_s=window,
+        sample_rate=sample_rate,
+        keep_level=keep_level,
+        background=tuple(background or ()),
+        start_from=start_from,
+        teacher=teacher,
+        drop_labels=drop_labels,
+        credit=credit,
+        seed=seed,
+    )
+    train(clips, options, out, Shown())
+    say(f"Wrote {out} and {report_path(out)}")
+    if publish:
+        with Client(publish) as client:
+            say(f"{task} version {client.publish(out).version} is live at {publish}")
+
+
+def evaluate(
+    file: Annotated[Path, Argument(exists=True, dir_okay=False, help="A task file.")],
+    data: Data,
+    fold: Annotated[int | None, Option(help="Default: the test split, or else all clips.")] = None,
+    as_json: flags.Json = False,
+    backbone: flags.BackboneOrUsual = None,
+    device: flags.Device = "auto",
+    precision: flags.Precision = "auto",
+) -> None:
+    """Measure a task file on labelled clips, exactly as a server would score them."""
+    from auricle.engine.engine import Engine
+    from auricle.model.checkpoint import Checkpoint
+    from auricle.task.file import TaskFile
+    from auricle_training.measure.evaluate import clips_to_test, evaluate
+    from auricle_training.measure.metrics import headline
+
+    task = TaskFile.from_bytes(file.read_bytes())
+    clips = clips_to_test(read_clips(data).clips, fold, task.manifest)
+    engine = Engine(Checkpoint.find(backbone or task.manifest.backbone_name), device, precision)
+    result = evaluate(engine, task, clips, Shown())
+    if as_json:
+        say_json(result)
+        return
+    table(("label", "recall"), ((name, f"{x:.1%}") for name, x in result["recall"].items()))
+    say(headline(result))
+
+
+def read_clips(path: Path, group_by: str | None = None) -> DataSet:
+    from auricle_training.data.read import read_data
+
+    data = read_data(path, group_by)
+    warn("\n".join([f"{len(data.clips)} clips in {data.layout}.", *data.notes]))
+    return data

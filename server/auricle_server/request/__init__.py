@@ -1,0 +1,1 @@
+"""What happens to a request before its work: parameters, admission and the upload."""

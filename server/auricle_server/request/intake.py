@@ -1,0 +1,76 @@
+"""The one path of every request that brings audio: key, queue, upload, thread."""
+
+import asyncio
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+from pydantic import BaseModel
+from starlette.requests import HTTPConnection, Request
+from starlette.responses import Response
+
+from auricle.engine.scheduler import Ticket
+from auricle.local import Local
+from auricle_server.auth import Gate
+from auricle_server.request.uploads import Upload, upload
+from auricle_server.service import Service
+from auricle_server.trace import CURRENT
+
+Work = Callable[[Local, Upload, Ticket], BaseModel | Response]
+
+
+class Intake:
+    def __init__(self, service: Service, gate: Gate) -> None:
+        self.service, self.gate = service, gate
+
+    @contextmanager
+    def admit(
+        self, request: HTTPConnection, tasks: Sequence[str], version: int | None
+    ) -> Iterator[Ticket]:
+        """Refuses what it can before any audio is read. No task means the bare backbone."""
+        caller = self.gate.caller(request, "classify")
+        for task in tasks:
+            caller.reach(task)
+        ticket = Ticket(tasks[0] if tasks else "")
+        CURRENT.get().receipt = ticket.receipt
+        if self.service.ready:  # so that nobody uploads hours of audio to a mistyped task
+            recent = self.service.store.recent
+            # Until the work chooses, a failure counts against these.
+            ticket.receipt.versions = {t: recent(t).find(version).version for t in tasks}
+        with self.service.admission.place(ticket.task):
+            yield ticket
+
+    def max_bytes(self, max_mb: int | None) -> int:
+        allowed_mb = self.service.settings.max_upload_mb
+        return min(max_mb or allowed_mb, allowed_mb) * 2**20
+
+    async def answer(
+        self,
+        request: Request,
+        tasks: Sequence[str],
+        work: Work,
+        *,
+        version: int | None = None,
+        max_files: int = 1,
+        max_mb: int | None = None,
+    ) -> Response:
+        def run(local: Local) -> Response:
+            reply = work(local, body, ticket)
+            if isinstance(reply, Response):
+                return reply
+            # Here, as a long recording's reply would stall the event loop.
+            return Response(reply.model_dump_json(), media_type="application/json")
+
+        with self.admit(request, tasks, version) as ticket:
+            async with upload(request, self.max_bytes(max_mb), max_files) as body:
+                watcher = asyncio.create_task(_watch(request, ticket))
+                try:
+                    return await self.service.call(run)
+                finally:
+                    watcher.cancel()
+                    ticket.abandoned = True  # Ray cancels this when the caller leaves
+
+
+async def _watch(request: Request, ticket: Ticket) -> None:
+    while (await request.receive())["type"] != "http.disconnect":
+        pass
+    ticket.abandoned = True

@@ -1,0 +1,36 @@
+"""The parameters that several routes take. A task's revision is its `ETag` and `If-Match`."""
+
+import re
+from typing import Annotated, TypeVar
+
+from fastapi import Header, Query, Response
+
+from auricle.api.replies import Pruning, Publication, TaskDetail
+from auricle.errors import BadRequest
+
+TopK = Annotated[int, Query(ge=1)]
+Version = Annotated[int | None, Query(ge=1, description="Default: the live one")]
+Channel = Annotated[int | None, Query(ge=0, description="From 0. Default: a mix")]
+Threshold = Annotated[
+    list[str] | None, Query(description="0.7 for every label, or dog:0.7 for one. Repeatable")
+]
+KeepSteady = Annotated[bool, Query(description="Label the recording's steady floor too")]
+
+
+R = TypeVar("R", Publication, Pruning, TaskDetail)
+
+IfMatch = Annotated[str | None, Header(description="The task's ETag. 412 if it has another")]
+
+
+def expected(if_match: str | None) -> int | None:
+    if if_match is None:
+        return None
+    # A proxy that compresses replies marks their ETags as weak.
+    if not (found := re.fullmatch(r'(?:W/)?("?)([0-9]{1,18})\1', if_match)):
+        raise BadRequest('If-Match must be one ETag from GET /tasks/ID, such as "3".')
+    return int(found[2])
+
+
+def tagged(response: Response, reply: R) -> R:
+    response.headers["ETag"] = f'"{reply.revision}"'
+    return reply

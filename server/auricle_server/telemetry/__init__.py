@@ -1,0 +1,1 @@
+"""The server's metrics and log. Nothing here leaves the machine."""

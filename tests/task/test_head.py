@@ -1,0 +1,87 @@
+import numpy as np
+import pytest
+from scipy.spatial.distance import cdist, mahalanobis
+from scipy.special import expit, softmax
+
+from auricle.task.file import TaskFile
+from auricle.task.head import Head, Scored, combine, status_of
+from auricle.task.manifest import Label
+from tests.makers import random_task
+
+LABELS = (Label(name="dog", threshold=0.5), Label(name="cat"), Label(name="hum", background=True))
+DOG, CAT, HUM = [0.8, 0.1, 0.1], [0.01, 0.98, 0.01], [0.01, 0.01, 0.98]
+
+
+@pytest.fixture
+def manifest(checkpoint):
+    return random_task(checkpoint).manifest.model_copy(update={"labels": LABELS})
+
+
+def heard(scores, db=0, distance=0.0):
+    return Scored(np.array(scores), distance, 10 ** (db / 10))
+
+
+def label(manifest, windows):
+    return manifest.label_names[combine(manifest, windows).scores.argmax()]
+
+
+def test_a_short_event_decides_an_hour_of_quiet_noise(manifest):
+    assert label(manifest, [heard(CAT, -20)] * 720 + [heard(DOG)]) == "dog"
+
+
+@pytest.mark.parametrize("output", ["softmax", "sigmoid"])
+def test_a_short_event_decides_an_hour_of_louder_background(manifest, output):
+    manifest = manifest.model_copy(update={"output": output})
+    assert label(manifest, [heard(HUM)] * 720 + [heard(DOG, -50)]) == "dog"
+
+
+def test_background_does_not_win_when_two_events_split_the_vote(manifest):
+    assert label(manifest, [heard([0.55, 0, 0.45]), heard([0, 0.55, 0.45], -0.1)]) == "dog"
+
+
+def test_equally_loud_windows_are_averaged(manifest):
+    clip = combine(manifest, [heard(DOG), heard(DOG), heard(CAT)])
+    np.testing.assert_allclose(clip.scores, np.mean([DOG, DOG, CAT], axis=0))
+
+
+def test_a_sigmoid_task_reports_every_event_but_none_in_faint_noise(manifest):
+    manifest = manifest.model_copy(update={"output": "sigmoid"})
+    assert list(combine(manifest, [heard(DOG), heard(CAT, -30)]).scores) == [0.8, 0.98, 0.1]
+    assert list(combine(manifest, [heard(DOG), heard(CAT, -50)]).scores) == DOG
+
+
+def test_the_strangest_window_decides_an_anomaly(manifest):
+    manifest = manifest.model_copy(update={"output": "anomaly"})
+    strange = heard(CAT, -30, distance=3)
+    assert combine(manifest, [heard(DOG, distance=1), strange]) is strange
+
+
+def test_the_status_says_how_far_to_trust_the_label(manifest):
+    manifest = manifest.model_copy(update={"max_distance": 0.5})
+    assert status_of(manifest, heard(DOG)) == "ok"
+    assert status_of(manifest, heard([0.4, 0.3, 0.3])) == "uncertain"
+    assert status_of(manifest, heard(DOG, distance=0.6)) == "uncertain"
+    assert status_of(manifest, combine(manifest, [heard(HUM)] * 3)) == "background"
+    assert combine(manifest, []) is None
+
+
+@pytest.mark.parametrize("output", ["softmax", "sigmoid", "anomaly"])
+def test_scores_follow_from_the_tensors_as_documented(checkpoint, output):
+    task = random_task(checkpoint, labels="ab", output=output, temperature=2, max_distance=0.7)
+    random = np.random.default_rng(0)
+    features, centre, scale, *examples = random.normal(size=(7, len(task.tensors["head.scale"])))
+    examples = examples / np.linalg.norm(examples, axis=1, keepdims=True)
+    tensors = {"head.centre": centre, "head.scale": scale, "head.examples": examples}
+    tensors["head.axes"] = axes = 0.9 * np.linalg.qr(examples.T)[0].T
+    tensors = task.tensors | tensors | {"head.bias": np.array([0.5, -1])}
+    z = (features - centre) * scale
+    if output == "anomaly":
+        distance = mahalanobis(z, 0 * z, np.eye(len(z)) - axes.T @ axes) / np.sqrt(len(z))
+        expected = softmax([0, np.log(distance / 0.7) / 2])
+    else:
+        distance = cdist([z], examples, "cosine").min()
+        logits = (tensors["head.weight"] @ z + tensors["head.bias"]) / 2
+        expected = softmax(logits) if output == "softmax" else expit(logits)
+    scored = Head(TaskFile(task.manifest, tensors)).score(features.astype(np.float32))
+    np.testing.assert_allclose(scored.scores, expected, atol=1e-5)
+    assert scored.distance == pytest.approx(distance, abs=1e-5)

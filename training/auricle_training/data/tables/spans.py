@@ -1,0 +1,61 @@
+"""Reads the start and end of each row of a table."""
+
+from auricle.errors import BadData
+from auricle_training.data.messages import some
+from auricle_training.data.tables import columns
+from auricle_training.data.tables.table import Row, Table
+from auricle_training.data.tables.times import TimeReader
+
+
+class SpanReader:
+    def __init__(self, table: Table) -> None:
+        self._table = table
+        self._start = table.filled_column(columns.START)
+        self._end = table.filled_column(columns.END)
+        if self._start is None:
+            self._start = table.filled_column(columns.OFFSET)
+        elif self._end is None:
+            self._end = table.filled_column(columns.OFFSET)
+        # With no start, a duration only describes the file.
+        needs_duration = self._start is not None and self._end is None
+        self._duration = table.filled_column(columns.DURATION) if needs_duration else None
+        self._last = self._end if self._duration is None else self._duration
+        self.columns = [c for c in (self._start, self._last) if c is not None]
+        self._times = TimeReader(row.cells[c] for row in table.rows for c in self.columns)
+        self._units_s = columns.START | columns.END | columns.OFFSET | columns.DURATION
+        for heading, key in zip(table.header, table.keys, strict=True):
+            if not self.columns and columns.NO_UNIT.fullmatch(key):
+                raise BadData(
+                    f"{table}: the column {heading!r} is not in seconds. "
+                    "Add columns `start` and `end` that are."
+                )
+
+    def span(self, row: Row) -> tuple[float, float | None]:
+        start_s = self._seconds(row, self._start) or 0
+        last = self._last
+        end_s = self._seconds(row, last)
+        if last is None or end_s is None:
+            return start_s, None
+        if self._start is not None and not row.cells[self._start]:
+            problem = "is empty, but the clip has an end. Write 0 for the start of the file."
+            raise self._table.bad_cell(row, self._start, problem)
+        if self._duration is not None:
+            end_s = round(start_s + end_s, 6)
+        if end_s <= start_s:
+            problem = f"does not end the clip after its start at {start_s:g} s. Correct the times."
+            raise self._table.bad_cell(row, last, problem)
+        return start_s, end_s
+
+    def notes(self) -> list[str]:
+        # A workbook gives an error such as #REF! as an empty cell.
+        if (start := self._start) is None or (end := self._last) is None:
+            return []
+        lines = [row.line for row in self._table.rows if row.cells[start] and not row.cells[end]]
+        note = f"Read to the end of the file where {self._table} gives no end: line {some(lines)}."
+        return [note] if lines else []
+
+    def _seconds(self, row: Row, column: int | None) -> float | None:
+        if column is None or not row.cells[column]:
+            return None
+        unit_s = self._units_s[self._table.keys[column]]
+        return self._times.seconds(row.cells[column], self._table.where(row), unit_s)

@@ -1,0 +1,58 @@
+"""A table's header and rows, whatever kind of file they came from."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from auricle.errors import BadData
+from auricle_training.data.tables.columns import key
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]
+
+
+@dataclass(frozen=True)
+class Table:
+    path: Path
+    header: list[str]
+    rows: list[Row]  # each as wide as the header
+    sheet: str | None = None
+
+    def __str__(self) -> str:
+        return f"{self.path}, sheet {self.sheet!r}" if self.sheet else str(self.path)
+
+    @cached_property
+    def keys(self) -> list[str]:
+        return [key(heading) for heading in self.header]
+
+    def where(self, row: Row) -> str:
+        return f"{self}, {'row' if self.sheet else 'line'} {row.line}"
+
+    def column(self, names: Iterable[str]) -> int | None:
+        """The position of the first of these names that heads a column."""
+        name = next((name for name in names if name and name in self.keys), None)
+        if name is None:
+            return None
+        first, *others = (i for i, heading in enumerate(self.keys) if heading == name)
+        if any(row.cells[i] != row.cells[first] for i in others for row in self.rows):
+            raise BadData(
+                f"{self} has more than one column named {self.header[first]!r}. Keep one, or "
+                "rename the others. Several labels go in one cell, as in dog;rain."
+            )
+        return first
+
+    def filled_column(self, names: Iterable[str]) -> int | None:
+        """As `column`, but a column with nothing in it counts as absent."""
+        for name in names:
+            column = self.column([name])
+            if column is not None and any(row.cells[column] for row in self.rows):
+                return column
+        return None
+
+    def bad_cell(self, row: Row, column: int, problem: str) -> BadData:
+        value = f" {row.cells[column]!r}" if row.cells[column] else ""
+        return BadData(f"{self.where(row)}: {self.header[column]}{value} {problem}")

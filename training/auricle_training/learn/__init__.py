@@ -1,0 +1,1 @@
+"""The ways of fitting an encoder and a head."""

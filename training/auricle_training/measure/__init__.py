@@ -1,0 +1,1 @@
+"""How good a task is, as figures and as a report."""

@@ -1,0 +1,65 @@
+"""One self-contained HTML page about a trained task."""
+
+import base64
+import io
+import wave
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from auricle.audio.windows import windows
+from auricle.task.manifest import Manifest
+from auricle_training.measure.metrics import Verdict, calibration, headline
+from auricle_training.prepare.decode import decode_clips
+
+_MISTAKES = 12
+_MATRIX_LABELS = 60  # past this, only the labels that are confused most
+_PLAYABLE_RATE = 48_000
+
+
+def write_report(
+    path: Path, manifest: Manifest, curves: Sequence[dict[str, float]], verdicts: Sequence[Verdict]
+) -> None:
+    wrong = sorted((v for v in verdicts if not v.right), key=lambda verdict: -verdict.score)
+    worst = wrong[:_MISTAKES]
+    confused = Counter(label for v in wrong for label in (*v.truth, v.label))
+    shown = sorted(sorted(manifest.label_names, key=lambda x: -confused[x])[:_MATRIX_LABELS])
+    pairs = Counter(
+        (truth, truth if truth in v.found else v.label) for v in verdicts for truth in v.truth
+    )
+    templates = Environment(
+        loader=PackageLoader("auricle_training", "measure"),
+        autoescape=True,
+        undefined=StrictUndefined,
+    )
+    page = templates.get_template("report.html.jinja").render(
+        manifest=manifest,
+        headline=headline(manifest.evidence.metrics) if verdicts else None,
+        curves={name: [point[name] for point in curves] for name in (curves[0] if curves else ())},
+        bins=calibration(verdicts) if verdicts else [],
+        labels=shown,
+        pairs=pairs,
+        totals=Counter(truth for verdict in verdicts for truth in verdict.truth),
+        mistakes=list(zip(worst, _sounds(worst, manifest), strict=True)),
+        slowed=manifest.front_end.sample_rate > _PLAYABLE_RATE,
+    )
+    path.write_text(page, "utf-8", "replace")
+
+
+def _sounds(verdicts: Sequence[Verdict], manifest: Manifest) -> list[str]:
+    """Each clip's loudest window as base64 WAV. Ultrasound plays slowed down, so it is audible."""
+    front_end, sounds = manifest.front_end, [""] * len(verdicts)
+    for decoded in decode_clips([verdict.clip for verdict in verdicts], front_end.sample_rate):
+        found = windows([decoded.samples], front_end.window)
+        if window := max(found, key=lambda window: window.loudness, default=None):
+            samples = window.samples[: 10 * _PLAYABLE_RATE]
+            pcm = (samples / max(np.abs(samples).max(), 1e-9) * 26_000).astype("<i2")
+            with wave.open(buffer := io.BytesIO(), "wb") as file:
+                rate = min(front_end.sample_rate, _PLAYABLE_RATE)
+                file.setparams((1, 2, rate, len(pcm), "NONE", ""))
+                file.writeframes(pcm.tobytes())
+            sounds[decoded.index] = base64.b64encode(buffer.getvalue()).decode()
+    return sounds

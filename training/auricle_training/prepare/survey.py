@@ -1,0 +1,50 @@
+"""A first read of every clip: which ones can be used, and how long, fast and loud they are."""
+
+import math
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from auricle.errors import BadData
+from auricle_training.data.clips import Clip
+from auricle_training.prepare.decode import decode_clips
+from auricle_training.progress import Progress
+
+
+@dataclass(frozen=True)
+class Surveyed:
+    clip: Clip
+    duration_s: float
+    sample_rate: int
+    peak_db: float
+    background: bool
+
+
+def survey(
+    clips: Sequence[Clip], background: Collection[str], progress: Progress
+) -> list[Surveyed]:
+    """The usable clips, in their order. The others are listed."""
+    usable, problems = {}, []
+    for decoded in progress.track(decode_clips(clips, None), "Reading clips", len(clips)):
+        clip = clips[decoded.index]
+        is_background = bool(clip.labels) and all(label in background for label in clip.labels)
+        if decoded.problem:
+            if not (is_background and clip.start_s):  # the gap after a file's last event
+                problems.append(f"{clip.path}: {decoded.problem}")
+        elif (peak := (float(decoded.samples.max()) - float(decoded.samples.min())) / 2) == 0:
+            problems.append(f"{clip.path}: It is digital silence, which needs no training.")
+        else:
+            duration_s = len(decoded.samples) / decoded.sample_rate
+            peak_db = 20 * math.log10(peak)
+            usable[decoded.index] = Surveyed(
+                clip, duration_s, decoded.sample_rate, peak_db, is_background
+            )
+    if problems:
+        progress.say(f"{len(problems)} of {len(clips)} clips cannot be used, and are left out:")
+        for problem in problems:
+            progress.say(f"  {problem}")
+    if not usable:
+        raise BadData("None of the clips can be used. The lines above say why.")
+    kept = {label for found in usable.values() for label in found.clip.labels}
+    if lost := sorted({label for clip in clips for label in clip.labels} - kept - set(background)):
+        raise BadData(f"No clip of {', '.join(map(repr, lost))} can be used. Mend or remove them.")
+    return [usable[index] for index in sorted(usable)]

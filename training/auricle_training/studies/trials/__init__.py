@@ -1,0 +1,1 @@
+"""One method on one data set: trained, measured and timed once, and kept on disk."""

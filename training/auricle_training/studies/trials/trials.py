@@ -1,0 +1,140 @@
+"""One method on one data set, trained and measured as `train` would, and only once."""
+
+import dataclasses
+import math
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from safetensors.torch import load_file, save_file
+
+from auricle.model.checkpoint import Checkpoint
+from auricle.model.profile import Attention
+from auricle.task.file import TaskFile
+from auricle.task.manifest import Graph
+from auricle_training.learn.encoders import Encoder, changing_state
+from auricle_training.learn.recipe import Recipe
+from auricle_training.progress import Progress
+from auricle_training.studies.trials.results import Results
+from auricle_training.studies.trials.subject import Subject
+from auricle_training.studies.trials.table_2 import ADAPTER, FULL, Method
+from auricle_training.train import Run
+
+_FILE, _WEIGHTS = "task.safetensors", "backbone.safetensors"
+
+
+@dataclass(frozen=True)
+class Trial:
+    subject: Subject
+    method: Method
+    folder: Path
+    parameters: int  # that were learned, without the head's
+    batch: int
+    steps: int
+
+    @property
+    def file(self) -> TaskFile:
+        """With a method that cannot be served, it holds only the head."""
+        return TaskFile.from_bytes((self.folder / _FILE).read_bytes())
+
+    @property
+    def graph(self) -> Graph:
+        graph = self.file.manifest.graph
+        assert isinstance(graph, Graph)
+        return graph
+
+    @property
+    def metrics(self) -> dict[str, float]:
+        return self.file.manifest.evidence.metrics
+
+    @property
+    def head_parameters(self) -> int:
+        return sum(self.file.tensors[name].size for name in ("head.weight", "head.bias"))
+
+    @property
+    def file_bytes(self) -> int:
+        return (self.folder / _FILE).stat().st_size
+
+    @property
+    def backbone_bytes(self) -> int:
+        """Of a fully fine-tuned backbone."""
+        return (self.folder / _WEIGHTS).stat().st_size
+
+
+class Trials:
+    def __init__(self, checkpoint: Checkpoint, results: Results, progress: Progress) -> None:
+        self._checkpoint, self._results, self._progress = checkpoint, results, progress
+        self._recipes: dict[Subject, Recipe | None] = {}
+
+    def run(
+        self,
+        subject: Subject,
+        method: Method,
+        attention: Attention = "global",
+        after: Trial | None = None,
+    ) -> Trial:
+        """`after` is a full fine-tuning whose weights this one starts from."""
+        key = subject.identity, method.name, method.rate, attention, after and after.folder.name
+        folder = self._results.folder(self._checkpoint.digest, *key)
+
+        def train() -> dict[str, Any]:
+            self._progress.say(f"{subject.name}: {method.name}, {attention} attention.")
+            recipe = self._recipe(subject, method, folder)
+            run, encoder = self._start(subject, method, attention, after, folder)
+            file, _ = run.finish(run.learn(recipe))
+            (folder / _FILE).write_bytes(file.to_bytes())
+            if method == FULL:
+                save_file(changing_state(encoder), folder / _WEIGHTS)
+            windows = len(run.plan.examples.of(run.plan.sides.train, representative=True))
+            batch, epochs = (recipe.batch, recipe.epochs) if recipe else (encoder.rows, 1)
+            return {
+                "parameters": sum(parameter.numel() for parameter in encoder.learned()),
+                "batch": batch,
+                "steps": epochs * math.ceil(windows / batch),
+            }
+
+        trial = Trial(subject, method, folder, **self._results.recall(folder, train))
+        for state in folder.glob("*.state"):
+            state.unlink()
+        return trial
+
+    def revisit(self, earlier: Trial, later: Trial) -> dict[str, float]:
+        """The earlier task's metrics, with its own head on the later trial's backbone."""
+        folder = self._results.folder("revisit", earlier.folder.name, later.folder.name)
+
+        def measure() -> dict[str, float]:
+            run, _ = self._start(earlier.subject, FULL, "global", later, folder)
+            return run.finish(earlier.file)[0].manifest.evidence.metrics
+
+        return earlier.metrics if earlier == later else self._results.recall(folder, measure)
+
+    def _start(
+        self,
+        subject: Subject,
+        method: Method,
+        attention: Attention,
+        after: Trial | None,
+        folder: Path,
+    ) -> tuple[Run, Encoder]:
+        plan, options = subject.plan, subject.options
+        assert plan.manifest.profile
+        profile = dataclasses.replace(plan.manifest.profile, attention=attention)
+        kind = "adapter" if method == ADAPTER else "linear"
+        manifest = plan.manifest.model_copy(update={"profile": profile, "kind": kind})
+        graph = manifest.graph
+        assert isinstance(graph, Graph)
+        encoder = method.encoder(self._checkpoint, graph, options.device, options.seed)
+        if after:
+            encoder.load_state_dict(load_file(after.folder / _WEIGHTS))
+        plan = dataclasses.replace(plan, manifest=manifest)
+        return Run(plan, encoder, options, folder, self._progress), encoder
+
+    def _recipe(self, subject: Subject, method: Method, folder: Path) -> Recipe | None:
+        """The adapter's, for every method, but for the rate. The paper has one rate for all."""
+        if method.rate is None:
+            return None
+        if subject not in self._recipes:
+            run, _ = self._start(subject, ADAPTER, "global", None, folder)
+            self._recipes[subject] = run.usual_recipe()
+        recipe = self._recipes[subject]
+        return dataclasses.replace(recipe, rate=method.rate) if recipe and recipe.tuned else recipe
