@@ -14,8 +14,6 @@ MAX_TASKS = 32
 PAGE = 100
 KEEP = 2
 CACHE_MB = 1024
-QUEUE = 128
-MAX_UPLOAD_MB = 4096
 
 LogFormat = Literal["auto", "json", "text"]
 Precision = Literal["auto", "int8", "bf16", "fp32"]

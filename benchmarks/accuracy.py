@@ -7,13 +7,11 @@ import torch
 
 from auricle.audio.windows import windows
 from auricle.model.adapter import unstack
-from auricle.model.vit import Vit
-from auricle.task.head import Head
 from auricle_training.data.clips import Clip
 from auricle_training.data.read import read_data
 from auricle_training.measure.metrics import Verdict, summarise
 from benchmarks.harness import Bench, Connection, encode, read, shipped
-from tests.makers import wav
+from tests.makers import adapter_of, wav
 from tests.servers import Server
 
 
@@ -80,7 +78,7 @@ def accuracy(bench: Bench) -> Iterator[dict]:
 
 
 def _row(task: str, audio: str, verdicts: list[Verdict], other: str, labels: list) -> dict:
-    metrics = summarise(verdicts, shipped(task).manifest)
+    metrics = summarise(verdicts, shipped(task).head())
     same = np.mean([v.label == label for v, label in zip(verdicts, labels, strict=True)])
     return {
         "task": task,
@@ -95,9 +93,9 @@ def _row(task: str, audio: str, verdicts: list[Verdict], other: str, labels: lis
 
 
 def _in_pytorch(bench: Bench, task: str, clips: Sequence[Clip]) -> list[str]:
-    file, backbone = shipped(task), Vit.load(bench.checkpoint.folder)
-    manifest, head, labels = file.manifest, Head(file), []
-    adapter = unstack([torch.tensor(stack).float() for stack in file.adapter])
+    file, backbone = shipped(task), bench.backbone.load()
+    manifest, head, labels = file.manifest, file.head(), []
+    adapter = unstack([torch.tensor(stack).float() for stack in adapter_of(file)])
     for clip in clips:
         (window,) = windows([read(clip.path)], manifest.front_end.window)
         spectrogram = torch.from_numpy(manifest.front_end.spectrogram(window.samples))

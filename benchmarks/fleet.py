@@ -27,7 +27,7 @@ def s3(bench: Bench) -> Iterator[dict]:
     """Two servers on one bucket of a SeaweedFS on loopback, which holds 1,000 tasks."""
     file, clip = shipped("esc50"), wav(bench.sounds(5, 1)[0])
     with _bucket(bench) as (seaweed, url):
-        small, store = random_task(bench.checkpoint, kind="linear"), Store(url)
+        small, store = random_task(bench.backbone, kind="linear"), Store(url)
         store.initialise([(file.to_bytes(), file.manifest)])
         for number in range(999):
             store.publish(f"task-{number}", small.to_bytes(), small.manifest)
@@ -70,7 +70,7 @@ def ray(bench: Bench) -> Iterator[dict]:
     scaling = {"min_replicas": 2, "max_replicas": 2}
     with (
         _bucket(bench) as (_, url),
-        Fleet(url, bench.checkpoint.folder, graphs, autoscaling_config=scaling) as fleet,
+        Fleet(url, bench.backbone.folder, graphs, autoscaling_config=scaling) as fleet,
     ):
         wait_until(lambda: len(fleet.replicas) == 2)
         first, second = fleet.replicas.values()

@@ -20,7 +20,8 @@ import soxr
 from auricle.audio.decode import Recording
 from auricle.audio.front_end import Floats
 from auricle.audio.presets import paper_front_end
-from auricle.model.checkpoint import Checkpoint
+from auricle.backbones.find import find_backbone
+from auricle.backbones.transformer import Transformer
 from auricle.model.profile import PROFILES
 from auricle.task.file import TaskFile
 from auricle_training.data.clips import Clip
@@ -37,7 +38,7 @@ SHIPPED = Path(__file__).parents[1] / "adapters_store"
 class Bench:
     scratch: Path
     data: Path | None  # holds esc50/ and speech-commands/
-    checkpoint: Checkpoint = field(default_factory=Checkpoint.find)
+    backbone: Transformer = field(default_factory=find_backbone)
 
     @cached_property
     def fold_5(self) -> list[Clip]:
@@ -58,7 +59,7 @@ class Bench:
         front_end = paper_front_end(RATE, seconds)
         labels = [str(i) for i in range(50)]
         fields = {"front_end": front_end, "profile": PROFILES["paper"]}
-        return random_task(self.checkpoint, f"paper-{seconds}", seed, labels, **fields)
+        return random_task(self.backbone, f"paper-{seconds}", seed, labels, **fields)
 
 
 def shipped(task: str) -> TaskFile:

@@ -7,11 +7,11 @@ from statistics import median
 import torch
 import torch.nn.functional as F
 
+from auricle.backbones.find import Backbones, find_backbone
 from auricle.engine.engine import Engine
 from auricle.engine.openvino.runtime import core, ov
 from auricle.engine.runner import Row
 from auricle.model.attention import Attend, factorized_attention, fta_mask, plain_attention
-from auricle.model.checkpoint import Checkpoint
 from auricle.model.profile import Grid
 from auricle.model.sls.attention import sls_attention
 from auricle_training.learn.encoders import AdapterEncoder
@@ -22,7 +22,7 @@ from tests.makers import random_task
 
 def model(bench: Bench) -> Iterator[dict]:
     """Our model call, adapter included, against the peer's at the same stride and depth."""
-    engine = Engine(bench.checkpoint, "cpu")
+    engine = Engine(Backbones(bench.backbone), "cpu")
     cases = [
         ("fast", 5, shipped("esc50"), (256, 16, 6)),
         ("paper", 5, bench.paper_task(5), (501, 10, 12)),
@@ -30,8 +30,8 @@ def model(bench: Bench) -> Iterator[dict]:
     ]
     for profile, seconds, file, shape in cases:
         spectrogram = file.manifest.front_end.spectrogram(bench.sounds(seconds, 1)[0])
-        row = Row(spectrogram, engine.load(file).weights)
-        call = partial(engine.runner.run, file.manifest.graph, [row])
+        row = Row(spectrogram, engine.load(file).branch.weights)
+        call = partial(engine.run, file.manifest.graph, [row])
         times = in_turns({"ours": call, "peer": peer(RESULTS / "peers", *shape)}, 20)
         ours, theirs = median(times["ours"]), median(times["peer"])
         yield {
@@ -45,23 +45,21 @@ def model(bench: Bench) -> Iterator[dict]:
 
 def engines(bench: Bench) -> Iterator[dict]:
     """The model call of `esc50` by each way of running it, and of its profile on ViT-S."""
-    file, small = shipped("esc50"), Checkpoint.find("vit_small_patch16_224.augreg_in21k")
+    file, small = shipped("esc50"), find_backbone("vit_small_patch16_224.augreg_in21k")
     graph, front_end = file.manifest.graph, file.manifest.front_end
     spectrogram = front_end.spectrogram(bench.sounds(5, 1)[0])
-    network = AdapterEncoder(bench.checkpoint, graph, "cpu", file)
+    network = AdapterEncoder(bench.backbone, graph, "cpu", file.learned)
     calls = {"PyTorch, as in training": partial(network.features, spectrogram[None])}
-    for name, checkpoint, precision, task in [
-        ("OpenVINO, fp32", bench.checkpoint, "fp32", file),
+    for name, backbone, precision, task in [
+        ("OpenVINO, fp32", bench.backbone, "fp32", file),
         ("ViT-S, as served", small, "auto", random_task(small, front_end=front_end)),
-        ("as served", bench.checkpoint, "auto", file),
+        ("as served", bench.backbone, "auto", file),
     ]:
-        engine = Engine(checkpoint, "cpu", precision)
-        row = Row(spectrogram, engine.load(task).weights)
-        calls[name] = partial(engine.runner.run, graph, [row])
-    rows = engine.runner.max_batch
-    calls[together := "as served, a row on each thread"] = partial(
-        engine.runner.run, graph, [row] * rows
-    )
+        engine = Engine(Backbones(backbone), "cpu", precision)
+        row = Row(spectrogram, engine.load(task).branch.weights)
+        calls[name] = partial(engine.run, graph, [row])
+    rows = engine.device.max_batch
+    calls[together := "as served, a row on each thread"] = partial(engine.run, graph, [row] * rows)
     for name, times in in_turns(calls, 6).items():
         yield {"engine": name, "ms a row": median(times) / (rows if name == together else 1)}
 

@@ -10,8 +10,10 @@ from statistics import median
 
 import httpx
 
-from auricle.engine.scheduler import Ticket
+from auricle.engine.ticket import Ticket
+from auricle.serving.audio_calls import RequestCalls
 from auricle.store.store import Store
+from auricle_server.request.admission import Admission
 from auricle_server.service import Service
 from auricle_server.settings import Settings
 from auricle_server.telemetry.logs import LogQueue
@@ -27,22 +29,23 @@ _REQUESTS = 300
 
 def observing(bench: Bench) -> Iterator[dict]:
     """The ID, the counting and the log, around real requests, which leave the caches cold."""
-    service, clip = Service(Settings(store=str(bench.scratch))), wav(bench.sounds(5, 1)[0])
-    local, inside = service.local.result(), []
+    settings, clip = Settings(store=str(bench.scratch / "store")), wav(bench.sounds(5, 1)[0])
+    service = Service(settings, Store(settings.store))
+    runtime, inside, others = service.runtime.result(), [], set(threading.enumerate())
     log = LogQueue("json", os.open(bench.scratch / "log", os.O_WRONLY | os.O_CREAT))
-    (writer,) = (thread for thread in threading.enumerate() if thread.name == "auricle-log")
+    (writer,) = set(threading.enumerate()) - others
 
     async def route(scope, receive, send) -> None:
         ticket, trace = Ticket("esc50"), CURRENT.get()
-        trace.task, trace.receipt = ticket.task, ticket.receipt
-        inside.append(timed(partial(local.classify, clip, ticket.task, ticket=ticket)))
+        trace.task, trace.ticket = ticket.task, ticket
+        inside.append(timed(partial(RequestCalls(runtime, ticket).classify, clip, ticket.task)))
         await send({"type": "http.response.start", "status": 200, "headers": []})
 
     async def sent(message) -> None:
         pass
 
     async def requests() -> list[float]:
-        app, added = Observer(route, Metrics(service, log), log), []
+        app, added = Observer(route, Metrics(service, Admission(1), log), log), []
         for _ in range(_REQUESTS):
             start = time.perf_counter()
             await app({"type": "http", "headers": []}, None, sent)

@@ -13,6 +13,7 @@ import numpy as np
 
 from auricle import Client
 from auricle.audio.floor import HOPS
+from auricle.backbones.find import Backbones
 from auricle.engine.engine import Engine
 from auricle.engine.runner import Row
 from auricle.store.store import Store
@@ -76,11 +77,13 @@ def long(bench: Bench) -> Iterator[dict]:
     minute, file = np.concatenate(bench.sounds(5, 12)), shipped("esc50")
     quiet = faint_noise(60, 0, -60, np.random.default_rng(0))
     quiet[: 5 * RATE] += minute[: 5 * RATE]
-    engine = Engine(bench.checkpoint, "cpu")
-    row = Row(file.manifest.front_end.spectrogram(minute[: 5 * RATE]), engine.load(file).weights)
+    engine = Engine(Backbones(bench.backbone), "cpu")
+    row = Row(
+        file.manifest.front_end.spectrogram(minute[: 5 * RATE]), engine.load(file).branch.weights
+    )
 
     def model_s(rows: int) -> float:
-        run = partial(engine.runner.run, file.manifest.graph, [row] * rows)
+        run = partial(engine.run, file.manifest.graph, [row] * rows)
         return np.mean([timed(run) for _ in range(150)]) / rows / 1000
 
     def stream(client: Client, audio: bytes) -> None:
@@ -90,8 +93,8 @@ def long(bench: Bench) -> Iterator[dict]:
     # With keep_steady every window is a model call, so that the calls can be counted.
     every = partial(Client.detect, task="esc50", keep_steady=True)
     for name, call, samples, per_window, rows in [
-        ("/classify", partial(Client.classify, task="esc50"), minute, 1, engine.runner.max_batch),
-        ("/detect", every, minute, HOPS, engine.runner.max_batch),
+        ("/classify", partial(Client.classify, task="esc50"), minute, 1, engine.device.max_batch),
+        ("/detect", every, minute, HOPS, engine.device.max_batch),
         ("/detect, a sound a minute", partial(Client.detect, task="esc50"), quiet, None, 1),
         ("/stream, 0.1 s chunks", stream, minute, HOPS, 1),
     ]:

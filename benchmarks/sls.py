@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 from statistics import median
 
+from auricle.backbones.find import Backbones
 from auricle.engine.engine import Engine
 from auricle.engine.runner import Row
 from auricle.local import Local
@@ -23,11 +24,11 @@ _STUDENT = RESULTS / "keywords-sls.safetensors"
 
 def standalone(bench: Bench) -> Iterator[dict]:
     """A 1 s clip through `keywords`, and through an SLS task: untrained, which takes as long."""
-    engine, (sound,) = Engine(bench.checkpoint, "cpu"), bench.sounds(1, 1)
+    engine, (sound,) = Engine(Backbones(bench.backbone), "cpu"), bench.sounds(1, 1)
     files = {"keywords": shipped("keywords"), "sls": random_standalone("sls")}
     calls = {}
     for name, file in files.items():
-        row = Row(file.manifest.front_end.spectrogram(sound), engine.load(file).weights)
+        row = Row(file.manifest.front_end.spectrogram(sound), engine.load(file).branch.weights)
         calls[name] = partial(engine.scheduler.submit, file.manifest.graph, [row])
     model = in_turns(calls, 20)
     with _serving(bench, files["sls"]) as server:
@@ -56,7 +57,7 @@ def exported(bench: Bench) -> Iterator[dict]:
         for name, file in files.items():
             post = Connection(server).classify
             served = [post(clip.path.read_bytes(), name)["label"] for clip in clips]
-            session = Session(model := to_onnx(file, bench.checkpoint))
+            session = Session(model := to_onnx(file, Backbones(bench.backbone)))
             labels = [session.run(["label"], {"samples": read(c.path)})[0].item() for c in clips]
             yield {
                 "task": name,

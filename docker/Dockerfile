@@ -43,7 +43,7 @@ ENTRYPOINT ["auricle"]
 CMD ["serve"]
 
 FROM build AS weights
-RUN HF_HUB_CACHE=/opt/weights python -c "from auricle.model.checkpoint import Checkpoint; Checkpoint.find()" \
+RUN HF_HUB_CACHE=/opt/weights python -c "from auricle.backbones.find import find_backbone; find_backbone()" \
     && chmod -R a+rX /opt/weights
 
 FROM server AS offline

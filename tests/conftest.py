@@ -7,7 +7,7 @@ import torch
 from timm.models._hub import save_for_hf
 
 from auricle import Client, Local
-from auricle.model.checkpoint import Checkpoint
+from auricle.backbones.find import find_backbone
 from auricle_training.data.read import read_data
 from auricle_training.options import Options
 from auricle_training.progress import Progress
@@ -62,22 +62,22 @@ def tiny_vit():
 
 
 @pytest.fixture(scope="session")
-def checkpoint(tiny_vit, tmp_path_factory):
+def backbone(tiny_vit, tmp_path_factory):
     folder = tmp_path_factory.mktemp("backbones") / "tiny"
     arguments = {"embed_dim": 32, "num_heads": 2}
     save_for_hf(tiny_vit, str(folder), model_args=arguments, safe_serialization=True)
-    return Checkpoint.find(str(folder))
+    return find_backbone(str(folder))
 
 
 @pytest.fixture(scope="session")
-def server(checkpoint, tmp_path_factory):
+def server(backbone, tmp_path_factory):
     """One real server for the whole run. Each test uses task IDs of its own."""
-    with Server(tmp_path_factory.mktemp("store"), "--backbone", checkpoint.folder) as running:
+    with Server(tmp_path_factory.mktemp("store"), "--backbone", backbone.folder) as running:
         yield running
 
 
 @pytest.fixture(scope="session")
-def beeps(checkpoint, tmp_path_factory):
+def beeps(backbone, tmp_path_factory):
     """A trained task file: a low beep, a high one, and a rumble that is background."""
     folder, random = tmp_path_factory.mktemp("beeps"), np.random.default_rng(0)
     rows = ["file,label"]
@@ -87,18 +87,18 @@ def beeps(checkpoint, tmp_path_factory):
         (folder / f"{seed}.wav").write_bytes(wav(clip))
         rows.append(f"{seed}.wav,{label}")
     (folder / "clips.csv").write_text("\n".join(rows))
-    options = Options("beeps", method="linear", backbone=str(checkpoint.folder))
+    options = Options("beeps", method="linear", backbone=str(backbone.folder))
     train(read_data(folder / "clips.csv"), options, out := folder / "task", Progress())
     return out.read_bytes()
 
 
 @pytest.fixture(scope="session", params=["client", "local"])
-def listener(request, server, checkpoint, beeps, tmp_path_factory):
+def listener(request, server, backbone, beeps, tmp_path_factory):
     """A `Client`, and then a `Local`, that has the task `beeps`."""
     if request.param == "client":
         target = Client(server.url, token=TOKEN, retries=0)
     else:
-        target = Local(tmp_path_factory.mktemp("store"), backbone=str(checkpoint.folder))
+        target = Local(tmp_path_factory.mktemp("store"), backbone=str(backbone.folder))
     target.publish(beeps)
     return target
 

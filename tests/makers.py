@@ -5,11 +5,13 @@ import wave
 
 import numpy as np
 
-from auricle.audio.presets import fast_front_end, sls_front_end
+from auricle.audio.presets import fast_front_end
+from auricle.backbones.backbone import BackboneId
+from auricle.backbones.sls import Sls
 from auricle.model.profile import PROFILES, adapter_shapes
-from auricle.model.sls_shapes import FEATURES, sls_shapes
+from auricle.model.sls_shapes import sls_shapes
 from auricle.task.file import TaskFile
-from auricle.task.manifest import BackboneId, Label, Manifest
+from auricle.task.manifest import Label, Manifest
 
 # The labels are what a page or a spreadsheet would run.
 LOW, HIGH = "<b>x</b>", "=1+1"
@@ -45,13 +47,13 @@ def wav(samples, rate=16_000):
     return buffer.getvalue()
 
 
-def random_task(checkpoint, task="random", seed=0, labels=("a", "b", "c"), **fields):
+def random_task(backbone, task="random", seed=0, labels=("a", "b", "c"), **fields):
     """An untrained task. Each seed gives other scores."""
     manifest = Manifest(
         **{
             "task": task,
             "kind": "adapter",
-            "backbone": checkpoint and BackboneId(name=checkpoint.name, digest=checkpoint.digest),
+            "backbone": backbone and BackboneId(name=backbone.name, digest=backbone.digest),
             "front_end": fast_front_end(16_000, 1),
             "profile": PROFILES["fast"],
             "labels": tuple(Label(name=name) for name in labels),
@@ -59,8 +61,7 @@ def random_task(checkpoint, task="random", seed=0, labels=("a", "b", "c"), **fie
         | fields
     )
     random = np.random.default_rng(seed)
-    profile = manifest.profile
-    features = profile.features(manifest.graph.grid, checkpoint.width) if profile else FEATURES
+    features = (backbone or Sls()).features(manifest.graph)
     tensors = {
         "head.centre": np.zeros(features),
         "head.scale": np.ones(features),
@@ -73,7 +74,7 @@ def random_task(checkpoint, task="random", seed=0, labels=("a", "b", "c"), **fie
     if manifest.output == "anomaly":
         del tensors["head.weight"], tensors["head.bias"]
     if manifest.kind == "adapter":
-        for name, shape in adapter_shapes(checkpoint.width).items():
+        for name, shape in adapter_shapes(backbone.width).items():
             tensors[f"adapter.{name}"] = random.normal(
                 0, 0.05, (2 * manifest.profile.depth, *shape)
             )
@@ -86,8 +87,13 @@ def random_task(checkpoint, task="random", seed=0, labels=("a", "b", "c"), **fie
 
 
 def random_standalone(task="standalone", seed=0, **fields):
-    usual = {"front_end": sls_front_end(16_000, 1), "backbone": None, "profile": None}
+    usual = {"front_end": Sls().front_end(1, 16_000), "profile": None}
     return random_task(None, task, seed, kind="standalone", network="sls", **usual | fields)
+
+
+def adapter_of(file):
+    """The six stacked tensors, in the order of `ConvAdapter`."""
+    return [file.tensors[f"adapter.{name}"] for name in adapter_shapes(0)]
 
 
 def scores(reply):

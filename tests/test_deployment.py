@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from auricle import defaults
+from auricle_server.settings import Settings
 from tests.servers import program
 
 ROOT = Path(__file__).parents[1]
@@ -80,4 +80,4 @@ def test_ray_builds_the_application_that_the_manifest_names():
     (application,) = schema.ServeDeploySchema.model_validate(config).applications
     built = pkgutil.resolve_name(application.import_path)._bound_deployment
     assert [each.name for each in application.deployments] == [built.name]
-    assert built.max_ongoing_requests > defaults.QUEUE
+    assert built.max_ongoing_requests > Settings().queue

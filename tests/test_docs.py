@@ -24,12 +24,12 @@ EXAMPLES = [
 
 
 @pytest.fixture(scope="module")
-def home(checkpoint, tmp_path_factory):
+def home(backbone, tmp_path_factory):
     """A folder with the files that the examples name."""
     home = tmp_path_factory.mktemp("docs")
-    (home / defaults.BACKBONE).symlink_to(checkpoint.folder)
+    (home / defaults.BACKBONE).symlink_to(backbone.folder)
     (home / "examples").symlink_to(ROOT / "examples")
-    (home / "birds.safetensors").write_bytes(random_task(checkpoint, "birds").to_bytes())
+    (home / "birds.safetensors").write_bytes(random_task(backbone, "birds").to_bytes())
     sounds = {name: scene(6, (700, 2, 3)) for name in ("clip", "night", "recordings/a")}
     for label, hz in {"normal": 300, "bearing-fault": 3000}.items():
         sounds |= {f"clips/{label}/{n}": scene(1, (hz + n, 0, 0.5), seed=n) for n in range(5)}
@@ -40,10 +40,10 @@ def home(checkpoint, tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def address(home, checkpoint):
-    with Server(home / defaults.STORE, "--backbone", checkpoint.folder) as server:
+def address(home, backbone):
+    with Server(home / defaults.STORE, "--backbone", backbone.folder) as server:
         for task in "esc50", "keywords":
-            file = random_task(checkpoint, task, labels=["dog", "yes"])
+            file = random_task(backbone, task, labels=["dog", "yes"])
             Client(server.url, token=TOKEN).publish(file.to_bytes())
         yield server.url.removeprefix("http://")
 

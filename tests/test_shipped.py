@@ -10,6 +10,7 @@ from huggingface_hub import try_to_load_from_cache
 
 from auricle import Local, defaults
 from auricle.audio.windows import Window
+from auricle.backbones.find import Backbones
 from auricle.engine.engine import Engine
 from auricle.engine.openvino.graph_files import scales_file
 from auricle.task import self_check
@@ -34,7 +35,7 @@ def local(tmp_path_factory):
 def test_a_new_store_calls_the_readmes_clip_a_dog(local):
     assert [task.task for task in local.tasks()] == ["esc50", "keywords"]
     assert local.classify(ROOT / "examples" / "bark.wav", "esc50").label == "dog"
-    assert scales_file(local.engine.checkpoint).exists()
+    assert scales_file(local.engine.backbones.first).exists()
 
 
 @pytest.mark.parametrize("name", ["esc50", "keywords"])
@@ -54,7 +55,7 @@ def test_an_adapter_that_int8_would_change_is_served_right(local):
     bias[0, 0, :8] += 30  # far beyond the ranges of the int8 scales
     file = replace(file, tensors=file.tensors | {"adapter.up_bias": bias})
     exact, signal = (
-        Engine(local.engine.checkpoint, "cpu", "fp32"),
+        Engine(Backbones(local.engine.backbones.first), "cpu", "fp32"),
         self_check.signal(file.manifest.front_end),
     )
     ((_, scored),) = exact.score(exact.load(file), iter([Window.of(signal)]))

@@ -10,8 +10,8 @@ from auricle.audio.convert import Block, resampled
 from auricle.audio.decode import Recording
 from auricle.audio.windows import windows
 from auricle.engine.engine import Engine, LoadedTask
-from auricle.engine.scheduler import Ticket
-from auricle.task.head import Scored, combine, status_of
+from auricle.engine.ticket import Ticket
+from auricle.task.head import Scored
 
 # These bound the memory that one request's reply takes.
 MAX_WINDOWS = 100_000
@@ -77,12 +77,12 @@ class _Tally:
 
     def reply(self, recording: Recording) -> Classification:
         manifest = self._task.manifest
-        clip = combine(manifest, self._heard)
+        clip = self._task.head.combine(self._heard)
         best = predictions(manifest, clip, self._top_k)
         return Classification(
             task=manifest.task,
             version=0,
-            status=status_of(manifest, clip) if clip else "silence",
+            status=self._task.head.status(clip) if clip else "silence",
             label=best[0].label if clip else None,
             score=best[0].score if clip else None,
             duration_s=round(recording.duration_s, 4),

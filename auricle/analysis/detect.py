@@ -12,12 +12,11 @@ from auricle.analysis.events import Tracker, resolve_thresholds
 from auricle.api.replies import Detection, Event
 from auricle.api.thresholds import Thresholds
 from auricle.audio.convert import Block, resampled
-from auricle.audio.decode import Recording
 from auricle.audio.floor import HOPS, Floor
 from auricle.audio.front_end import Floats
 from auricle.audio.windows import Window, sliding
 from auricle.engine.engine import Engine, LoadedTask
-from auricle.engine.scheduler import Ticket
+from auricle.engine.ticket import Ticket
 from auricle.errors import TooLarge
 from auricle.task.head import Scored
 
@@ -51,11 +50,10 @@ class Detector:
     ) -> None:
         self.manifest = manifest = task.manifest
         self.all_steady = True
-        self.receipt = ticket.receipt
-        self._engine, self._task, self._ticket = engine, task, ticket
+        self._engine, self._task, self.ticket = engine, task, ticket
         self._thresholds = resolve_thresholds(manifest, threshold)
         # An anomaly task has learnt what the usual sound is, and a fault may be steady throughout.
-        self._keep_steady = keep_steady or manifest.output == "anomaly"
+        self._keep_steady = keep_steady or not task.head.supervised
         self._floor = Floor(manifest.front_end)
         self._ceiling: Floats | float = 0
         self._label: int | None = None  # of the last window, if it was a hit
@@ -68,13 +66,13 @@ class Detector:
 
         Unless the audio is live, windows wait for a full batch. That changes no result.
         """
-        front_end, batch = self.manifest.front_end, 1 if live else self._engine.runner.max_batch
-        tracker = Tracker(self.manifest, self._thresholds, offset_s)
+        front_end, batch = self.manifest.front_end, 1 if live else self._engine.device.max_batch
+        tracker = Tracker(self._task.head, self._thresholds, offset_s)
         unsettled: list[_Heard] = []
         ready: list[_Heard] = []
         split = sliding(resampled(source, front_end.sample_rate), front_end.window, HOPS)
-        for window in self.receipt.decoding(split):
-            self._ticket.check()
+        for window in self.ticket.decoding(split):
+            self.ticket.check()
             unsettled.append(_Heard(window, self._floor.hear(window.samples)))
             yield window, partial(self._score, unsettled[-1])
             if self._keep_steady or self._floor.settled:
@@ -93,7 +91,7 @@ class Detector:
     def _score(self, *windows: _Heard) -> Scored | None:
         """Scores those that have no scores yet, and returns the last one's."""
         new = [heard for heard in windows if heard.scored is None]
-        found = self._engine.score(self._task, (heard.window for heard in new), self._ticket)
+        found = self._engine.score(self._task, (heard.window for heard in new), self.ticket)
         for heard, (_, scored) in zip(new, found, strict=True):
             heard.scored = scored
         return windows[-1].scored if windows else None
@@ -117,7 +115,7 @@ def detect(detector: Detector, audio: IO[bytes], channel: int | None) -> Detecti
     """The reply names the manifest's task and version 0: versions belong to a store."""
     front_end, events, heard = detector.manifest.front_end, [], False
     most_s = MAX_WINDOWS / HOPS * front_end.window_s
-    with Recording(audio, channel, most_s, detector.receipt) as recording:
+    with detector.ticket.recording(audio, channel, most_s) as recording:
         for found in detector.run(recording.source(), live=False):
             if isinstance(found, Event):
                 events.append(found)

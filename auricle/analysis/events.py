@@ -10,7 +10,7 @@ from auricle.api.thresholds import OTHERS, Thresholds, by_label
 from auricle.audio.floor import HOPS, SLICES, STEP
 from auricle.audio.front_end import Floats
 from auricle.errors import BadRequest
-from auricle.task.head import Scored, Scores, doubtful
+from auricle.task.head import Head, Scored, Scores
 from auricle.task.manifest import Manifest
 
 _GAP = SLICES  # hits that are closer make one event
@@ -65,8 +65,9 @@ def _says(sound: Floats) -> list[float]:
 class Tracker:
     """The windows that cover a hop vote on it."""
 
-    def __init__(self, manifest: Manifest, thresholds: Scores, offset_s: float) -> None:
-        self._manifest, self._thresholds, self._offset_s = manifest, thresholds, offset_s
+    def __init__(self, head: Head, thresholds: Scores, offset_s: float) -> None:
+        self._head, self._thresholds, self._offset_s = head, thresholds, offset_s
+        self._manifest = manifest = head.manifest
         self._wanted = np.array([not label.background for label in manifest.labels])
         self._voters: deque[tuple[list[float], Scored | None]] = deque(maxlen=HOPS)
         self._runs: dict[int, _Run] = {}
@@ -95,7 +96,7 @@ class Tracker:
         sound, self._rest = self._rest[:STEP], self._rest[STEP:]
         if sound.any() and (voted := self._vote()):
             heard = (voted.scores >= self._thresholds) & (self._thresholds > 0)
-            heard[voted.scores.argmax()] |= self._manifest.output != "sigmoid"
+            heard[voted.scores.argmax()] |= self._head.exclusive
             for label in np.flatnonzero(heard & self._wanted).tolist():
                 run = self._runs.setdefault(label, _Run(voted))
                 run.best = voted if voted.scores[label] > run.best.scores[label] else run.best
@@ -124,7 +125,7 @@ class Tracker:
                 yield Event(
                     label=self._manifest.labels[label].name,
                     score=run.best.scores[label],
-                    status="uncertain" if doubtful(self._manifest, run.best) else "ok",
+                    status="uncertain" if self._head.doubtful(run.best) else "ok",
                     start_s=round(self._offset_s + start * slice_s, 4),
                     end_s=round(self._offset_s + min(end * slice_s, self._duration_s), 4),
                 )

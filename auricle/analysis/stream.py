@@ -7,33 +7,32 @@ from auricle.analysis.detect import Detector
 from auricle.api.replies import Event, EventMessage, Message, WarningMessage, WindowMessage
 from auricle.audio.convert import Block
 from auricle.engine.engine import LoadedTask
-from auricle.serving.router import Choice
 
 
 def stream(
     source: Iterator[Block],
-    choices: Iterator[Choice],
+    versions: Iterator[tuple[int, LoadedTask]],
     detector_for: Callable[[LoadedTask], Detector],
     top_k: int,
 ) -> Iterator[Message]:
     """At a swap or an error, the audio so far is finished by the version that began it."""
-    choice, done_s = next(choices), 0.0
-    detector, block = detector_for(choice.loaded), next(source, None)
+    (live, task), done_s = next(versions), 0.0
+    detector, block = detector_for(task), next(source, None)
     failure: Exception | None = None
 
     def until_swap(version: int) -> Iterator[Block]:
-        nonlocal block, choice, done_s, failure
-        while block and choice.version == version:
+        nonlocal block, live, task, done_s, failure
+        while block and live == version:
             yield block
             done_s += len(block[1]) / block[0]
             try:
                 if block := next(source, None):
-                    choice = next(choices)
+                    live, task = next(versions)
             except Exception as error:
                 block, failure = None, error
 
     while block:
-        version, manifest, offset_s = choice.version, detector.manifest, done_s
+        version, manifest, offset_s = live, detector.manifest, done_s
         for warning in band_warnings(manifest.front_end, block[0]):
             yield WarningMessage(version=version, message=warning)
         for found in detector.run(until_swap(version), offset_s, live=True):
@@ -46,6 +45,6 @@ def stream(
                 predictions=predictions(manifest, score(), top_k),
                 version=version,
             )
-        detector = detector_for(choice.loaded)
+        detector = detector_for(task)
     if failure:
         raise failure

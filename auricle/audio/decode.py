@@ -1,7 +1,6 @@
 """Any audio or video file -> mono samples at a chosen rate, a block at a time."""
 
 import os
-import time
 import warnings
 from collections.abc import Iterable, Iterator
 from itertools import groupby
@@ -13,7 +12,6 @@ from av.container import InputContainer
 
 from auricle.audio.convert import Block, check_layout, mono, resampled, to_floats
 from auricle.audio.front_end import Floats
-from auricle.engine.ticket import Receipt
 from auricle.errors import BadAudio, TooLarge
 
 MAX_DURATION_S = 24 * 3600
@@ -56,9 +54,7 @@ class Recording:
         file: IO[bytes],
         channel: int | None = None,
         max_duration_s: float = MAX_DURATION_S,
-        receipt: Receipt | None = None,
     ) -> None:
-        start, self._receipt = time.perf_counter(), receipt or Receipt()
         self._max_duration_s = min(max_duration_s, MAX_DURATION_S)
         self.duration_s = 0.0
         self.damaged_packets = 0
@@ -70,13 +66,11 @@ class Recording:
             self._container.close()
             raise
         self.sample_rate: int = self._stream.codec_context.sample_rate
-        self._receipt.seconds["decode"] += time.perf_counter() - start
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._receipt.audio_s += self.duration_s
         self._container.close()
 
     def blocks(self, sample_rate: int) -> Iterator[Floats]:

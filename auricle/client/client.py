@@ -8,6 +8,7 @@ from typing import Any, Self
 import httpx
 
 from auricle import defaults
+from auricle.api.calls import Calls
 from auricle.api.inputs import Snapshot, Source, Sources, named, opened
 from auricle.api.names import check_key_name, check_task_id, check_task_ids
 from auricle.api.replies import (
@@ -35,13 +36,12 @@ from auricle.api.thresholds import Thresholds, format_thresholds
 from auricle.client.transport import Transport
 
 
-class Client:
-    """Raises the same errors as `Local`. Safe to use from many threads.
+class Client(Calls):
+    """Calls a server. Safe to use from many threads.
 
     Sends `token`, which may be a key, or else `AURICLE_KEY` or `AURICLE_ADMIN_TOKEN`. Failing
     those, it sends the token that a server saved on this machine, but only to this machine.
     A busy or absent server is tried `retries` more times, after the wait that it asks for.
-    A write with a `revision` is refused if the task is at any other.
     """
 
     def __init__(
@@ -85,7 +85,6 @@ class Client:
         version: int | None = None,
         channel: int | None = None,
     ) -> list[Outcome]:
-        """Each file under each task. A file is decoded once, and its errors stop no other."""
         names = check_task_ids(tasks)
         query = _given(task=names, top_k=top_k, version=version, channel=channel)
         sources, outcomes = named(audio), []
@@ -121,7 +120,6 @@ class Client:
         version: int | None = None,
         channel: int | None = None,
     ) -> Iterator[Message]:
-        """Raw samples in; each window's scores and each event out, as soon as they are known."""
         from auricle.client.stream import stream  # its imports would slow every command's start
 
         query = _given(task=task, keep_steady=keep_steady, version=version, channel=channel)
@@ -137,7 +135,6 @@ class Client:
         version: int | None = None,
         channel: int | None = None,
     ) -> Embeddings:
-        """Each window's features, through a task's adapter or from the bare backbone."""
         query = _given(task=task, window_s=window_s, version=version, channel=channel)
         return Embeddings.model_validate_json(self._upload("/embed", audio, query))
 

@@ -1,13 +1,12 @@
 """The admin token that a server makes for itself, kept where its owner's commands find it."""
 
-import os
 import secrets
-import tempfile
 from contextlib import suppress
 from pathlib import Path
 
 from platformdirs import user_config_path
 
+from auricle.atomic import drafted
 from auricle.errors import BadSetting
 
 
@@ -27,10 +26,10 @@ def saved_or_new_token() -> str:
     try:
         if not path.exists():
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft:  # mode 0600
-                print(secrets.token_urlsafe(32), file=draft, flush=True)
-                with suppress(FileExistsError):  # another server started first
-                    os.link(draft.name, path)
+            # Another server may start first.
+            with suppress(FileExistsError), drafted(path, replace=False) as draft:
+                draft.touch(0o600)
+                draft.write_text(f"{secrets.token_urlsafe(32)}\n")
         token = saved_token()
     except OSError as error:
         raise BadSetting(

@@ -3,65 +3,83 @@
 Without CUDA the same batches run eagerly, which is how the logic is tested.
 """
 
+import math
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from auricle.audio.front_end import Floats
+from auricle.backbones.backbone import Backbone, Graph
 from auricle.defaults import Precision
 from auricle.engine.cache import Cache
-from auricle.engine.runner import MAX_GRAPHS, Row, Stacked, Weights
+from auricle.engine.runner import MAX_GRAPHS, Row, Runner, Weights
 from auricle.errors import BadSetting
-from auricle.model.adapter import unstack
-from auricle.model.checkpoint import Checkpoint
-from auricle.model.profile import adapter_shapes
-from auricle.model.vit import Vit
-from auricle.task.manifest import Graph
 
 BATCH_SIZES = (1, 2, 4, 8, 16, 32)
 SLOTS = 128
 
+Shapes = tuple[tuple[int, ...], ...]
+Forward = Callable[[Tensor, Tensor], Tensor]  # spectrograms and slots -> features
+
+
+class Gpu:
+    lanes = 1
+
+    def __init__(self, name: str, precision: Precision, slots: int = SLOTS) -> None:
+        if precision == "int8":
+            raise BadSetting("int8 is for CPUs. On a GPU, use --precision auto, bf16 or fp32.")
+        self.name, self.slots = name, slots
+        self.precision = "fp32" if precision == "fp32" else "bf16"
+        self.dtype = torch.float32 if precision == "fp32" else torch.bfloat16
+        self.max_batch = min(BATCH_SIZES[-1], slots)  # so that no row evicts another of its pass
+        self.lock = threading.Lock()  # nothing else may use the device during a capture
+
+    def runner(self, backbone: Backbone) -> Runner:
+        if backbone.tiny:
+            from auricle.engine.openvino.runner import CpuRunner
+
+            return CpuRunner(backbone, "fp32", self.lanes, threads=1)
+        return CudaRunner(backbone, self)
+
+    def zeros(self, *shape: int, dtype: torch.dtype | None = None) -> Tensor:
+        return torch.zeros(shape, dtype=dtype or self.dtype, device=self.name)
+
 
 class Bank:
-    """Adapters on the device, at fixed addresses, so that a captured graph can read any of them."""
+    """Tasks' weights at fixed addresses on the device, so that a captured graph can read any."""
 
-    def __init__(self, backbone: Vit, slots: int) -> None:
-        sites = 2 * len(backbone.blocks)
-        shapes = adapter_shapes(backbone.width).values()
-        self._stacks = [backbone.bias.new_zeros(sites, slots, *shape) for shape in shapes]
+    def __init__(self, shapes: Shapes, gpu: Gpu) -> None:
+        self._shapes, self._sizes = shapes, [math.prod(shape) for shape in shapes]
+        self._rows = gpu.zeros(gpu.slots, sum(self._sizes))
         self._slots: OrderedDict[int, int] = OrderedDict()  # least recently used first
-        self._size = slots
 
     def slot(self, weights: Weights) -> int:
         if weights.serial not in self._slots:
-            full = len(self._slots) == self._size
+            full = len(self._slots) == len(self._rows)
             slot = self._slots.popitem(last=False)[1] if full else len(self._slots)
             self._slots[weights.serial] = slot
-            for stack, tensor in zip(self._stacks, weights.tensors, strict=True):
-                stack[: len(tensor), slot] = tensor
+            (self._rows[slot],) = weights.tensors
         self._slots.move_to_end(weights.serial)
         return self._slots[weights.serial]
 
-    def gather(self, slots: Tensor, depth: int) -> list[Tensor]:
-        return [stack[: 2 * depth].index_select(1, slots) for stack in self._stacks]
+    def gather(self, slots: Tensor) -> list[Tensor]:
+        parts = self._rows.index_select(0, slots).split(self._sizes, 1) if self._sizes else ()
+        return [x.unflatten(1, shape) for x, shape in zip(parts, self._shapes, strict=True)]
 
 
 class _Pass:
     """One graph at one batch size, with the buffers that it reads."""
 
-    def __init__(self, backbone: Vit, bank: Bank, graph: Graph, size: int) -> None:
-        self._spectrograms = backbone.bias.new_zeros(size, graph.mels, graph.frames)
-        self._slots = backbone.bias.new_zeros(size, dtype=torch.long)
-
-        def forward(spectrograms: Tensor, slots: Tensor) -> Tensor:
-            adapter = unstack(bank.gather(slots, graph.profile.depth))
-            return backbone.forward(spectrograms, graph.profile, adapter)
-
+    def __init__(self, forward: Forward, graph: Graph, size: int, gpu: Gpu) -> None:
+        self._spectrograms = gpu.zeros(size, graph.mels, graph.frames)
+        self._slots = gpu.zeros(size, dtype=torch.long)
         run = partial(forward, self._spectrograms, self._slots)
         self._run = _capture(run) if self._slots.is_cuda else run
 
@@ -91,38 +109,39 @@ def _capture(run: Callable[[], Tensor]) -> Callable[[], Tensor]:
 
 
 class CudaRunner:
-    lanes = 1
-
-    def __init__(
-        self, checkpoint: Checkpoint, device: str, precision: Precision, slots: int = SLOTS
-    ) -> None:
-        if precision == "int8":
-            raise BadSetting("int8 is for CPUs. On a GPU, use --precision auto, bf16 or fp32.")
-        self.device = device
-        self.precision = "fp32" if precision == "fp32" else "bf16"
-        self.max_batch = min(BATCH_SIZES[-1], slots)  # so that no row evicts another of its pass
-        self._dtype = torch.float32 if precision == "fp32" else torch.bfloat16
-        self._backbone = Vit.load(checkpoint.folder).to(device, self._dtype)
-        self._bank = Bank(self._backbone, slots)
-        self._graphs: Cache[dict[int, _Pass]] = Cache(MAX_GRAPHS)
-        self._lock = threading.Lock()  # nothing else may use the device during a capture
+    def __init__(self, backbone: Backbone, gpu: Gpu) -> None:
+        self.precision = gpu.precision
+        self._backbone, self._gpu = backbone, gpu
+        network = backbone.load()
+        with gpu.lock:
+            self._network, self._anchor = network.to(gpu.name, gpu.dtype), gpu.zeros(1)
+        self._banks: dict[Shapes, Bank] = {}
+        self._graphs: Cache[tuple[Bank, dict[int, _Pass]]] = Cache(MAX_GRAPHS)
 
     def prepare(self, graph: Graph) -> None:
         self._passes(graph)
 
-    def load(self, adapter: Stacked) -> Weights:
-        tensors = [torch.tensor(stack).to(self._dtype) for stack in adapter]
-        return Weights(tensors, sum(tensor.nbytes for tensor in tensors))
+    def load(self, inputs: Sequence[NDArray[Any]]) -> Weights:
+        flat = np.concatenate([np.empty(0, np.float16), *(x.ravel() for x in inputs)])
+        tensor = torch.from_numpy(flat).to(self._gpu.dtype)
+        return Weights([tensor], tensor.nbytes)
 
     def run(self, graph: Graph, rows: Sequence[Row]) -> Sequence[Floats]:
-        run = self._passes(graph)[next(size for size in BATCH_SIZES if size >= len(rows))]
-        with self._lock, torch.cuda.device_of(self._backbone.bias):
-            slots = [self._bank.slot(row.weights) for row in rows]
+        bank, passes = self._passes(graph)
+        run = passes[next(size for size in BATCH_SIZES if size >= len(rows))]
+        with self._gpu.lock, torch.cuda.device_of(self._anchor):
+            slots = [bank.slot(row.weights) for row in rows]
             return list(run(np.stack([row.spectrogram for row in rows]), slots))
 
-    def _passes(self, graph: Graph) -> dict[int, _Pass]:
-        def capture() -> dict[int, _Pass]:
-            with self._lock, torch.cuda.device_of(self._backbone.bias):
-                return {n: _Pass(self._backbone, self._bank, graph, n) for n in BATCH_SIZES}
+    def _passes(self, graph: Graph) -> tuple[Bank, dict[int, _Pass]]:
+        return self._graphs.get(graph, lambda: self._capture(graph))
 
-        return self._graphs.get(graph, capture)
+    def _capture(self, graph: Graph) -> tuple[Bank, dict[int, _Pass]]:
+        shapes = tuple(x.shape for x in self._backbone.example_inputs(graph))
+
+        def forward(spectrograms: Tensor, slots: Tensor) -> Tensor:
+            return self._backbone.run(self._network, graph, spectrograms, bank.gather(slots))
+
+        with self._gpu.lock, torch.cuda.device_of(self._anchor):
+            bank = self._banks[shapes] = self._banks.get(shapes) or Bank(shapes, self._gpu)
+            return bank, {size: _Pass(forward, graph, size, self._gpu) for size in BATCH_SIZES}

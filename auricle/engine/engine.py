@@ -1,6 +1,7 @@
 """Windows in, features and scores out. Safe to call from many threads."""
 
 import logging
+import sys
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -11,68 +12,86 @@ import numpy as np
 
 from auricle.audio.front_end import Floats, FrontEnd
 from auricle.audio.windows import Window
+from auricle.backbones.backbone import Graph, Tensors
+from auricle.backbones.find import Backbones
 from auricle.defaults import Precision
-from auricle.engine.openvino.standalone import StandaloneRunner
-from auricle.engine.runner import FloatGraph, Row, Weights, open_runner
-from auricle.engine.scheduler import Scheduler, Ticket
+from auricle.engine.cache import Cache
+from auricle.engine.devices import open_device
+from auricle.engine.runner import Row, Runner, Weights
+from auricle.engine.scheduler import Scheduler
+from auricle.engine.ticket import Ticket
 from auricle.errors import BadTaskFile
-from auricle.model.checkpoint import Checkpoint
-from auricle.model.profile import adapter_shapes
 from auricle.task import self_check
 from auricle.task.file import TaskFile
 from auricle.task.head import Head, Scored
-from auricle.task.manifest import Graph, Manifest, SlsGraph
+from auricle.task.manifest import Manifest
 
 _log = logging.getLogger("auricle")
 
 
 @dataclass(frozen=True)
-class LoadedTask:
-    manifest: Manifest
-    graph: Graph | SlsGraph
+class Branch:
+    """One way to hear a window, ready to run."""
+
+    front_end: FrontEnd
+    graph: Graph
     weights: Weights
+
+
+@dataclass(frozen=True)
+class LoadedTask:
+    branch: Branch
     head: Head
 
     @property
+    def manifest(self) -> Manifest:
+        return self.head.manifest
+
+    @property
     def nbytes(self) -> int:
-        return self.weights.nbytes + self.head.nbytes
+        return self.branch.weights.nbytes + self.head.nbytes
+
+    def on(self, graph: Graph) -> "LoadedTask":
+        return replace(self, branch=replace(self.branch, graph=graph))
 
 
 class Engine:
     def __init__(
-        self, checkpoint: Checkpoint, device: str = "auto", precision: Precision = "auto"
+        self, backbones: Backbones, device: str = "auto", precision: Precision = "auto"
     ) -> None:
-        self.checkpoint = checkpoint
-        self.runner = open_runner(checkpoint, device, precision)
-        self.standalone = StandaloneRunner(self.runner.lanes)
-        self.scheduler = Scheduler(self._run, self.runner.lanes, self.runner.max_batch)
+        self.backbones, self.device = backbones, open_device(device, precision)
+        self._runners: Cache[Runner] = Cache(sys.maxsize)  # by the backbone's digest
+        self.precision = self.runner(backbones.first.digest).precision
+        self.scheduler = Scheduler(self.run, self.device.lanes, self.device.max_batch)
+
+    def runner(self, digest: str) -> Runner:
+        return self._runners.get(digest, lambda: self.device.runner(self.backbones[digest]))
 
     def load(self, file: TaskFile) -> LoadedTask:
         """Check the file, and make it ready to answer at full speed."""
-        file.check(self.checkpoint)
-        graph = file.manifest.graph
-        if isinstance(graph, SlsGraph):
-            self.standalone.prepare(graph)
-            return LoadedTask(file.manifest, graph, self.standalone.load(file.sls), Head(file))
-        self.runner.prepare(graph)
-        weights = self.runner.load(file.adapter) if file.adapter else self.no_adapter(graph)
-        return LoadedTask(file.manifest, graph, weights, Head(file))
+        file.check(self.backbones)
+        manifest = file.manifest
+        return LoadedTask(
+            self.branch(manifest.front_end, manifest.graph, file.learned), file.head()
+        )
 
-    def no_adapter(self, graph: Graph) -> Weights:
-        shapes = adapter_shapes(self.checkpoint.width).values()
-        sites = 2 * graph.profile.depth
-        return self.runner.load([np.zeros((sites, *shape), np.float16) for shape in shapes])
+    def branch(self, front_end: FrontEnd, graph: Graph, learned: Tensors) -> Branch:
+        runner, backbone = self.runner(graph.backbone), self.backbones[graph.backbone]
+        graph = graph.model_copy(update={"int8": runner.precision == "int8"})
+        runner.prepare(graph)
+        return Branch(front_end, graph, runner.load(backbone.inputs(graph, learned)))
 
     def verified(self, task: LoadedTask) -> LoadedTask:
         """The task, once it has passed its self-check: in int8 if it can, or else in floats."""
-        if isinstance(task.graph, SlsGraph):
-            return self._try_out(task, self.standalone.precision)
-        if self.runner.precision != "int8":
-            return self._try_out(task, self.runner.precision)
+        graph = task.branch.graph
+        runner = self.runner(graph.backbone)
+        if not graph.int8:
+            return self._try_out(task, runner.precision)
         with suppress(BadTaskFile):
             return self._try_out(task, "int8")
         # An adapter can drive the backbone beyond the ranges that the int8 scales allow for.
-        task = self._try_out(replace(task, graph=FloatGraph(**dict(task.graph))), "floating point")
+        runner.prepare(graph := graph.model_copy(update={"int8": False}))
+        task = self._try_out(task.on(graph), "floating point")
         _log.info("int8 changes the scores of %s, so it runs in floats.", task.manifest.task)
         return task
 
@@ -80,42 +99,33 @@ class Engine:
         self, task: LoadedTask, windows: Iterator[Window], ticket: Ticket | None = None
     ) -> Iterator[tuple[Window, Scored | None]]:
         """Each window with its scores."""
-        front_end, graph = task.manifest.front_end, task.graph
-        for window, features in self.features(front_end, graph, task.weights, windows, ticket):
+        for window, features in self.features(task.branch, windows, ticket):
             yield window, None if features is None else task.head.score(features, window.loudness)
 
     def features(
-        self,
-        front_end: FrontEnd,
-        graph: Graph | SlsGraph,
-        weights: Weights,
-        windows: Iterator[Window],
-        ticket: Ticket | None = None,
+        self, branch: Branch, windows: Iterator[Window], ticket: Ticket | None = None
     ) -> Iterator[tuple[Window, Floats | None]]:
         """Each window with its pooled features. Digital silence has none, and runs no graph."""
         ticket = ticket or Ticket()
-        windows = ticket.receipt.decoding(windows)
+        windows = ticket.decoding(windows)
         # One batch at a time, so that a long recording takes turns with other requests.
-        while batch := list(islice(windows, self.runner.max_batch)):
+        while batch := list(islice(windows, self.device.max_batch)):
             ticket.check()
             heard, start = [window for window in batch if not window.silent], time.perf_counter()
-            rows = [Row(front_end.spectrogram(window.samples), weights) for window in heard]
-            ticket.receipt.seconds["spectrogram"] += time.perf_counter() - start
-            features = iter(self.scheduler.submit(graph, rows, ticket) if rows else ())
+            rows = [Row(branch.front_end.spectrogram(x.samples), branch.weights) for x in heard]
+            ticket.seconds["spectrogram"] += time.perf_counter() - start
+            features = iter(self.scheduler.submit(branch.graph, rows, ticket) if rows else ())
             for window in batch:
                 yield window, None if window.silent else next(features)
 
+    def run(self, graph: Graph, rows: Sequence[Row]) -> Sequence[Floats]:
+        """One pass. Requests reach this through the scheduler."""
+        return self.runner(graph.backbone).run(graph, rows)
+
     def _try_out(self, task: LoadedTask, precision: str) -> LoadedTask:
-        if isinstance(task.graph, FloatGraph):  # not in a pass, which would hold up other requests
-            self.runner.prepare(task.graph)
         window = Window.of(self_check.signal(task.manifest.front_end))
         with np.errstate(all="ignore"):
             ((_, scored),) = self.score(task, iter([window]))
             assert scored is not None  # the signal is not silent
-            self_check.verify(task.manifest, task.head, scored, precision)
+            self_check.verify(task.head, scored, precision)
         return task
-
-    def _run(self, graph: Graph | SlsGraph, rows: Sequence[Row]) -> Sequence[Floats]:
-        if isinstance(graph, SlsGraph):
-            return self.standalone.run(graph, rows)
-        return self.runner.run(graph, rows)

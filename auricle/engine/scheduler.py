@@ -7,26 +7,12 @@ from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
-from auricle.engine.ticket import Receipt
-from auricle.errors import Abandoned, Busy
+from auricle.engine.ticket import Ticket
+from auricle.errors import Busy
 
 K = TypeVar("K", bound=Hashable)
 In = TypeVar("In")
 Out = TypeVar("Out")
-
-
-@dataclass(eq=False)
-class Ticket:
-    """Whom a request's passes are for."""
-
-    task: str = ""
-    spare: bool = False  # runs only when nothing else does, and never waits
-    abandoned: bool = False  # set from another thread when the caller leaves
-    receipt: Receipt = field(default_factory=Receipt)
-
-    def check(self) -> None:
-        if self.abandoned:
-            raise Abandoned("The caller left before the answer was ready.")
 
 
 @dataclass(eq=False)
@@ -107,8 +93,8 @@ class Scheduler(Generic[K, In, Out]):
             with self._lock:
                 self.passes[len(rows)] = self.passes.get(len(rows), 0) + 1
             for job in jobs:
-                job.ticket.receipt.seconds["queue"] += start - job.since
-                job.ticket.receipt.seconds["model"] += took
+                job.ticket.seconds["queue"] += start - job.since
+                job.ticket.seconds["model"] += took
                 job.result.set_result(results[: len(job.rows)])
                 results = results[len(job.rows) :]
         with self._lock:

@@ -1,11 +1,14 @@
-"""What one request used and what it was told, for the server's metrics and log."""
+"""Whom a piece of work is for, and what it used, for the server's metrics and log."""
 
 import time
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple, TypeVar, get_args
+from typing import IO, Literal, NamedTuple, TypeVar, get_args
 
 from auricle.api.replies import Classification, Status
+from auricle.audio.decode import Recording
+from auricle.errors import Abandoned
 
 T = TypeVar("T")
 
@@ -19,12 +22,29 @@ class ClipSummary(NamedTuple):
     level_dbfs: float | None  # of the loudest window
 
 
-@dataclass
-class Receipt:
+@dataclass(eq=False)
+class Ticket:
+    task: str = ""
+    spare: bool = False  # runs only when nothing else does, and never waits
+    abandoned: bool = False  # set from another thread when the caller leaves
     versions: dict[str, int] = field(default_factory=dict)  # by task
-    clips: dict[str, list[ClipSummary]] = field(default_factory=dict)  # by task, one for each clip
+    clips: dict[str, list[ClipSummary]] = field(default_factory=dict)  # by task
     audio_s: float = 0
     seconds: dict[Stage, float] = field(default_factory=lambda: dict.fromkeys(STAGES, 0))
+
+    def check(self) -> None:
+        if self.abandoned:
+            raise Abandoned("The caller left before the answer was ready.")
+
+    @contextmanager
+    def recording(self, file: IO[bytes], channel: int | None, most_s: float) -> Iterator[Recording]:
+        start = time.perf_counter()
+        with Recording(file, channel, most_s) as recording:
+            self.seconds["decode"] += time.perf_counter() - start
+            try:
+                yield recording
+            finally:
+                self.audio_s += recording.duration_s
 
     def decoding(self, windows: Iterator[T]) -> Iterator[T]:
         """Audio is decoded on demand, so that stage is the time spent waiting for a window."""

@@ -49,6 +49,12 @@ def unstack(stacked: Sequence[Tensor]) -> Adapter:
     return [ConvAdapter(*site) for site in zip(*(t.unbind() for t in stacked), strict=True)]
 
 
+def bottlenecks(tensors: Sequence[Tensor]) -> Adapter:
+    """Group a graph's inputs, which are each bottleneck's six tensors in turn."""
+    size = len(ConvAdapter._fields)
+    return [ConvAdapter(*tensors[i : i + size]) for i in range(0, len(tensors), size)]
+
+
 def initial_adapter(depth: int, width: int) -> list[Tensor]:
     """Stacked tensors for an adapter that adds nothing yet."""
     tensors = {name: torch.zeros(2 * depth, *size) for name, size in adapter_shapes(width).items()}

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from typing import Literal
 
 PATCH = 16  # mel bins and frames on each side of a patch
-AST_TYPE = "audio-spectrogram-transformer"  # in the config of a Hugging Face checkpoint
 BOTTLENECK = 64  # d' in equation 2
 SLS_WINDOW = 7  # w: tokens on each side of a window of shuffled local attention
 
 Attention = Literal["fta", "global", "sls"]
+Purpose = Literal["fast", "paper", "anomaly"]  # a backbone has a profile for each
 Pooling = Literal["class", "mean", "rows"]
 
 
@@ -59,6 +59,8 @@ class Profile:
 PROFILES = {
     "fast": Profile(stride=(16, 16), attention="global", pooling="rows", pooled_blocks=(6,)),
     "paper": Profile(stride=(10, 10), attention="fta", pooling="class", pooled_blocks=(12,)),
+    # Rows tell classes apart best, but normal clips differ too much by row to be compared that way.
+    "anomaly": Profile(stride=(16, 16), attention="global", pooling="mean", pooled_blocks=(8,)),
 }
 
 

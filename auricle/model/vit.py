@@ -1,7 +1,5 @@
 """The frozen Audio Spectrogram Transformer: a ViT that reads spectrograms (equation 1)."""
 
-from pathlib import Path
-
 import torch
 import torch.nn.functional as F
 from timm.models import vision_transformer as vit
@@ -10,7 +8,7 @@ from torch import Tensor, nn
 from auricle.model.adapter import Adapter, conv_taps
 from auricle.model.attention import Attend, attention_for
 from auricle.model.profile import Grid, Pooling, Profile
-from auricle.model.vit_weights import Pretrained, read_pretrained
+from auricle.model.vit_weights import Pretrained
 
 
 class Block(nn.Module):
@@ -44,10 +42,6 @@ class Vit(nn.Module):
         self.frames_per_position = pretrained.frames_per_position
         self.blocks = nn.ModuleList(map(Block, pretrained.blocks))
         self.requires_grad_(False).eval()
-
-    @classmethod
-    def load(cls, folder: Path) -> "Vit":
-        return cls(read_pretrained(folder))
 
     def embed(self, spectrograms: Tensor, stride: tuple[int, int], grid: Grid) -> Tensor:
         """[B, mels, frames] -> tokens [B, N, width]."""

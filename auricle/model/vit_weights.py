@@ -1,6 +1,5 @@
 """Reads pretrained weights, from a timm ViT or a Hugging Face AST, into one form."""
 
-import json
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -12,7 +11,8 @@ from safetensors.torch import load_file
 from timm.models import vision_transformer as vit
 from torch import Tensor, nn
 
-from auricle.model.profile import AST_TYPE, PATCH
+from auricle.model.checkpoint import WEIGHTS
+from auricle.model.profile import PATCH
 
 # timm's name for each layer of a block, and the AST layers that are stacked to make it.
 _AST_LAYERS = {
@@ -35,12 +35,7 @@ class Pretrained:
     blocks: list[vit.Block]
 
 
-def read_pretrained(folder: Path) -> Pretrained:
-    config = json.loads((folder / "config.json").read_bytes())
-    return _ast(folder, config) if config.get("model_type") == AST_TYPE else _vit(folder)
-
-
-def _vit(folder: Path) -> Pretrained:
+def from_timm(folder: Path) -> Pretrained:
     model = timm.create_model(f"local-dir:{folder}", pretrained=True, num_classes=0)
     model.requires_grad_(False)
     return Pretrained(
@@ -53,10 +48,10 @@ def _vit(folder: Path) -> Pretrained:
     )
 
 
-def _ast(folder: Path, config: dict[str, Any]) -> Pretrained:
+def from_hugging_face(folder: Path, config: dict[str, Any]) -> Pretrained:
     weights = {
         key.removeprefix("audio_spectrogram_transformer."): tensor.float()
-        for key, tensor in load_file(folder / "model.safetensors").items()
+        for key, tensor in load_file(folder / WEIGHTS).items()
     }
     blocks = []
     for number in range(config["num_hidden_layers"]):

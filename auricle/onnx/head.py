@@ -1,55 +1,72 @@
-"""`auricle.scoring`: the features of a clip's windows -> the clip's scores."""
+"""`auricle.task.outputs`: the features of a clip's windows -> the clip's scores."""
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from auricle.task.file import TaskFile
-from auricle.task.head import FAINT
+from auricle.task import outputs
+from auricle.task.head import Head
 
 
-class Scores(nn.Module):
-    def __init__(self, file: TaskFile) -> None:
+class _Head(nn.Module):
+    def __init__(self, head: Head) -> None:
         super().__init__()
-        self._manifest = file.manifest
-        self.background = nn.Buffer(torch.tensor([x.background for x in file.manifest.labels]))
-        self._head = {
-            name.removeprefix("head."): torch.tensor(tensor).float()
-            for name, tensor in file.tensors.items()
-            if name.startswith("head.")
-        }
+        self._manifest = head.manifest
+        self.background = nn.Buffer(torch.tensor([x.background for x in head.manifest.labels]))
+        self._tensors = {name: torch.tensor(tensor) for name, tensor in head.tensors.items()}
 
     def forward(self, features: Tensor, loudness: Tensor) -> Tensor:
         """All are zero for digital silence."""
-        manifest, heard = self._manifest, loudness > 0
-        logits = self._logits(features) / manifest.temperature
-        scores = logits.sigmoid() if manifest.output == "sigmoid" else logits.softmax(1)
-        scores = scores * heard[:, None]
-        if manifest.output == "anomaly":
-            return _row(scores, torch.where(heard, logits[:, 1], -torch.inf))
-        events = heard & ~self._is_background(logits)
+        z = (features - self._tensors["centre"]) * self._tensors["scale"]
+        return self._combine(self._logits(z) / self._manifest.temperature, loudness)
+
+    def _logits(self, z: Tensor) -> Tensor:
+        return F.linear(z, self._tensors["weight"], self._tensors["bias"])
+
+    def _combine(self, logits: Tensor, loudness: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def _shares(self, logits: Tensor, loudness: Tensor) -> Tensor:
+        events = (loudness > 0) & ~self._is_background(logits)
         loudness = loudness * (events | ~events.any())
-        shares = loudness / loudness.amax(0).clamp_min(1e-37)
-        if manifest.output == "sigmoid":
-            faint = FAINT if manifest.front_end.level == "normalised" else 0
-            return (scores * (shares > faint)[:, None]).amax(0)
+        return loudness / loudness.amax(0).clamp_min(1e-37)
+
+    def _is_background(self, scores: Tensor) -> Tensor:
+        return self.background[scores.argmax(1)]
+
+
+class _Softmax(_Head):
+    def _combine(self, logits: Tensor, loudness: Tensor) -> Tensor:
+        scores, shares = logits.softmax(1) * (loudness > 0)[:, None], self._shares(logits, loudness)
         mean = shares.square() @ scores / shares.square().sum().clamp_min(1)
         loudest = _row(scores, shares)
         split = self._is_background(mean[None]) & ~self._is_background(loudest[None])
         return torch.where(split, loudest, mean)
 
-    def _logits(self, features: Tensor) -> Tensor:
-        head = self._head
-        z = (features - head["centre"]) * head["scale"]
-        if self._manifest.output != "anomaly":
-            return F.linear(z, head["weight"], head["bias"])
+
+class _Sigmoid(_Head):
+    def _combine(self, logits: Tensor, loudness: Tensor) -> Tensor:
+        faint = outputs.FAINT if self._manifest.front_end.level == "normalised" else 0
+        return (logits.sigmoid() * (self._shares(logits, loudness) > faint)[:, None]).amax(0)
+
+
+class _Anomaly(_Head):
+    def _logits(self, z: Tensor) -> Tensor:
         assert self._manifest.max_distance is not None
-        rest = z.square().sum(1) - F.linear(z, head["axes"]).square().sum(1)
+        rest = z.square().sum(1) - F.linear(z, self._tensors["axes"]).square().sum(1)
         distance = (rest.clamp_min(0) / z.shape[1]).sqrt().clamp_min(1e-12)
         return F.pad((distance / self._manifest.max_distance).log()[:, None], (1, 0))
 
-    def _is_background(self, scores: Tensor) -> Tensor:
-        return self.background[scores.argmax(1)]
+    def _combine(self, logits: Tensor, loudness: Tensor) -> Tensor:
+        heard = loudness > 0
+        return _row(
+            logits.softmax(1) * heard[:, None], torch.where(heard, logits[:, 1], -torch.inf)
+        )
+
+
+def in_torch(head: Head) -> nn.Module:
+    twins = {outputs.Softmax: _Softmax, outputs.Sigmoid: _Sigmoid, outputs.Anomaly: _Anomaly}
+    return twins[type(head)](head)
 
 
 def _row(scores: Tensor, key: Tensor) -> Tensor:

@@ -11,11 +11,9 @@ from onnx import TensorProto, helper, numpy_helper
 from onnxscript import optimizer
 from torch import Tensor, nn
 
-from auricle.model.adapter import initial_adapter, unstack
-from auricle.model.checkpoint import Checkpoint
-from auricle.model.sls.network import SlsNet
-from auricle.model.vit import Vit
-from auricle.onnx.head import Scores
+from auricle.backbones.backbone import Backbone
+from auricle.backbones.find import Backbones
+from auricle.onnx.head import in_torch
 from auricle.onnx.spectrogram import Spectrogram
 from auricle.onnx.windows import cut
 from auricle.task.file import TaskFile
@@ -24,38 +22,30 @@ _OPSET = 20
 
 
 class _Task(nn.Module):
-    def __init__(self, file: TaskFile, checkpoint: Checkpoint | None) -> None:
+    def __init__(self, file: TaskFile, backbone: Backbone) -> None:
         super().__init__()
-        self._manifest = manifest = file.manifest
-        self.spectrogram, self.scores = Spectrogram(manifest.front_end), Scores(file)
-        if manifest.profile:
-            assert checkpoint
-            self.backbone = Vit.load(checkpoint.folder)
-            del self.backbone.blocks[manifest.profile.depth :]
-            none = initial_adapter(manifest.profile.depth, checkpoint.width)
-            stacks = [torch.tensor(stack).float() for stack in file.adapter or ()]
-            self._adapter = unstack(stacks or none)
-        else:
-            self.sls = SlsNet(in_chans=1, num_classes=0)
-            self.sls.load_state_dict({name: torch.tensor(t) for name, t in file.sls.items()})
+        self._backbone, self._graph = backbone, file.manifest.graph
+        self._window = file.manifest.front_end.window
+        self._inputs = [torch.tensor(x).float() for x in backbone.inputs(self._graph, file.learned)]
+        self.spectrogram, self.network = Spectrogram(file.manifest.front_end), backbone.load()
+        self.head = in_torch(file.head())
 
     def forward(self, samples: Tensor) -> tuple[Tensor, Tensor]:
         """The scores, and the best label's index, which for silence is one past the last."""
-        windows, profile = cut(samples, self._manifest.front_end.window), self._manifest.profile
-        x = self.spectrogram(windows)
-        features = self.backbone(x, profile, self._adapter) if profile else self.sls(x[:, None])
-        scores = self.scores(features, windows.loudness)
+        windows = cut(samples, self._window)
+        spectrograms = self.spectrogram(windows)
+        features = self._backbone.run(self.network, self._graph, spectrograms, self._inputs)
+        scores = self.head(features, windows.loudness)
         return scores, torch.where(windows.loudness.amax(0) > 0, scores.argmax(0), len(scores))
 
 
-def to_onnx(file: TaskFile, checkpoint: Checkpoint | None) -> bytes:
-    """A standalone task needs no checkpoint."""
-    file.check(checkpoint)
+def to_onnx(file: TaskFile, backbones: Backbones) -> bytes:
+    backbone = file.check(backbones)
     manifest = file.manifest
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):  # about the exporter's own internals
         program = torch.onnx.export(
-            _Task(file, checkpoint).eval().requires_grad_(False),
+            _Task(file, backbone).eval().requires_grad_(False),
             (torch.zeros(3 * manifest.front_end.window),),
             input_names=["samples"],
             output_names=["scores", "best_label"],

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator
+from itertools import islice
 
 from auricle import defaults
 from auricle.api.names import in_namespace
@@ -11,6 +12,7 @@ from auricle.api.replies import (
     LogPage,
     Rollout,
     TaskDetail,
+    TaskPage,
     TaskSummary,
     Version,
 )
@@ -35,6 +37,16 @@ class Catalogue:
                         yield self._describe(task, live)[0]
                 except StoreError as error:
                     _log.error("The task %s cannot be listed. %s", task, error)
+
+    def page(self, prefix: str, after: str, limit: int, namespace: str) -> TaskPage:
+        found = list(islice(self.summaries(prefix, after, namespace), limit + 1))
+        return TaskPage(tasks=found[:limit], next=found[-2].task if len(found) > limit else None)
+
+    def task(self, task: str) -> TaskDetail:
+        return self.detail(self._store.history(task))
+
+    def download(self, task: str, version: int | None) -> bytes:
+        return self._store.files.read(task, self._store.resolve(task, version))
 
     def detail(self, history: History) -> TaskDetail:
         summary, manifest = self._describe(history.task, history.find())

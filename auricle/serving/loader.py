@@ -2,15 +2,15 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
 
+from auricle.backbones.backbone import Graph
 from auricle.engine.cache import Cache
 from auricle.engine.engine import Engine, LoadedTask
 from auricle.errors import BadSetting, BadTaskFile, StoreError
 from auricle.store.files import Files, digest_of
 from auricle.store.history import History, Published
 from auricle.task.file import TaskFile
-from auricle.task.manifest import Graph, Manifest, SlsGraph
+from auricle.task.manifest import Manifest
 
 _REMEMBERED = 100_000  # files that passed the self-check, which a reload need not repeat
 
@@ -19,7 +19,7 @@ class Loader:
     def __init__(self, engine: Engine, files: Files, capacity_bytes: int) -> None:
         self._engine, self._files = engine, files
         self.cache: Cache[LoadedTask] = Cache(capacity_bytes, lambda task: task.nbytes)
-        self._passed: Cache[Graph | SlsGraph] = Cache(_REMEMBERED)
+        self._passed: Cache[Graph] = Cache(_REMEMBERED)
         self._seen: dict[str, History] = {}
 
     def stored(self, task: str, version: Published) -> LoadedTask:
@@ -59,8 +59,8 @@ class Loader:
             task = self._engine.load(TaskFile.from_bytes(read()))
             # A stored file may have been checked only by a server with another device or release.
             if new or task.manifest.evidence.self_check:
-                graph = self._passed.get(digest, lambda: self._engine.verified(task).graph)
-                return replace(task, graph=graph)
+                graph = self._passed.get(digest, lambda: self._engine.verified(task).branch.graph)
+                return task.on(graph)
             return task
 
         return self.cache.get(digest, load)

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from auricle.api.replies import Classification, Detection, Embeddings
 from auricle.engine.engine import LoadedTask
-from auricle.engine.ticket import Receipt
+from auricle.engine.ticket import Ticket
 from auricle.errors import BadTaskFile, StoreError, Unavailable
 from auricle.serving.loader import Loader
 from auricle.store.history import History, Published
@@ -35,7 +35,7 @@ class Router:
     def __init__(self, store: Store, loader: Loader) -> None:
         self._store, self._loader = store, loader
 
-    def choose(self, task: str, version: int | None, receipt: Receipt) -> Choice:
+    def choose(self, task: str, version: int | None, ticket: Ticket) -> Choice:
         while True:
             history = self._store.recent(task)
             try:
@@ -46,13 +46,13 @@ class Router:
                     raise
             else:
                 self._loader.follow(history)
-                receipt.versions[task] = choice.version
+                ticket.versions[task] = choice.version
                 return choice
 
-    def follow(self, task: str, version: int | None, receipt: Receipt) -> Iterator[Choice]:
+    def follow(self, task: str, version: int | None, ticket: Ticket) -> Iterator[Choice]:
         """The same choice again and again, until the task changes."""
         while True:
-            choice = self.choose(task, version, receipt)
+            choice = self.choose(task, version, ticket)
             yield choice
             while self._store.recent(task).revision == choice.history.revision:
                 yield choice

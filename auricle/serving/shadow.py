@@ -11,7 +11,7 @@ from auricle.analysis.classify import classify, longest_s
 from auricle.api.replies import Agreement, Classification
 from auricle.audio.decode import Recording
 from auricle.engine.engine import Engine
-from auricle.engine.scheduler import Ticket
+from auricle.engine.ticket import Ticket
 from auricle.errors import Busy
 from auricle.serving.loader import Loader
 from auricle.store.history import History, Published

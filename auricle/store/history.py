@@ -6,9 +6,9 @@ from typing import Annotated, Literal
 from pydantic import Field, TypeAdapter
 
 from auricle.api.replies import RolloutPlan
+from auricle.backbones.backbone import Digest
 from auricle.errors import NotFound
 from auricle.store.log import Signed
-from auricle.task.manifest import Digest
 
 
 class Published(Signed):

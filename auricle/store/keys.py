@@ -8,11 +8,11 @@ from typing import Annotated, Literal
 from pydantic import Field, TypeAdapter
 
 from auricle.api.replies import Grant, Key, NewKey
+from auricle.backbones.backbone import Digest
 from auricle.errors import BadRequest, NotFound
 from auricle.store.backends.backend import Backend
 from auricle.store.log import Log, Signed
 from auricle.store.poll import Poll
-from auricle.task.manifest import Digest
 
 
 class KeyAdded(Signed, Grant):

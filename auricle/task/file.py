@@ -11,19 +11,17 @@ from numpy.typing import NDArray
 from pydantic import ValidationError
 
 from auricle.api.schema import describe
+from auricle.backbones.backbone import Backbone, Tensors
+from auricle.backbones.find import Backbones
 from auricle.errors import BadTaskFile
-from auricle.model.checkpoint import Checkpoint
-from auricle.model.profile import adapter_shapes
-from auricle.model.sls_shapes import FEATURES, Shapes, sls_shapes
-from auricle.task.manifest import FORMAT, BackboneId, Manifest, SlsGraph
+from auricle.task.head import Head
+from auricle.task.manifest import FORMAT, Manifest
+from auricle.task.outputs import OUTPUTS
 
 MAX_BYTES = 256 * 2**20
-MAX_EXAMPLES = 5000
 _MAX_HEADER_BYTES = 8 * 2**20
 _MAX_WEIGHT = 65504  # what float16 holds; products of larger weights could overflow float32
 _KEY = "auricle"
-
-Tensors = dict[str, NDArray[Any]]
 
 
 @dataclass(frozen=True)
@@ -47,12 +45,21 @@ class TaskFile:
         except (KeyError, TypeError) as error:  # a type that numpy lacks
             raise BadTaskFile("The task file's tensors must be float16 or float32.") from error
 
-    def check(self, checkpoint: Checkpoint | None) -> None:
-        """Refuse a file that could not run, or would give wrong scores, on this backbone.
-
-        A standalone task fits any backbone, or none.
-        """
-        shapes = self._shapes(checkpoint)
+    def check(self, backbones: Backbones) -> Backbone:
+        """Refuse a file that could not run, or would give wrong scores. Returns its backbone."""
+        manifest, graph = self.manifest, self.manifest.graph
+        if manifest.backbone and graph.backbone not in backbones:
+            raise BadTaskFile(
+                f"The task was trained on another backbone: {manifest.backbone.name!r} "
+                f"({graph.backbone[:12]}), not {backbones.first.name!r} "
+                f"({backbones.first.digest[:12]}). Serve it with --backbone, or train it again on "
+                "this one."
+            )
+        backbone = backbones[graph.backbone]
+        backbone.check(graph)
+        shapes = OUTPUTS[manifest.output].shapes(manifest, backbone.features(graph), self.tensors)
+        if manifest.kind != "linear":
+            shapes |= backbone.learned_shapes(graph)
         if odd := sorted(shapes.keys() ^ self.tensors.keys()):
             problem = "lacks the" if odd[0] in shapes else "has an unknown"
             raise BadTaskFile(f"The task file {problem} tensor {odd[0][:80]!r}. Train it again.")
@@ -66,57 +73,15 @@ class TaskFile:
             else:
                 continue
             raise BadTaskFile(f"The task file's tensor {name!r} {problem}. Train it again.")
+        return backbone
 
     @property
-    def adapter(self) -> list[NDArray[Any]] | None:
-        """The six stacked tensors, in the order of `ConvAdapter`."""
-        if self.manifest.kind != "adapter":
-            return None
-        return [self.tensors[f"adapter.{name}"] for name in adapter_shapes(0)]
+    def learned(self) -> Tensors:
+        """An adapter, or a network of its own: all but the head."""
+        return {name: t for name, t in self.tensors.items() if not name.startswith("head.")}
 
-    @property
-    def sls(self) -> Tensors:
-        """A standalone task's network, in the order of `sls_shapes`."""
-        return {name: self.tensors[f"sls.{name}"] for name in sls_shapes()}
-
-    def _shapes(self, checkpoint: Checkpoint | None) -> Shapes:
-        manifest, graph = self.manifest, self.manifest.graph
-        if isinstance(graph, SlsGraph):
-            network = {f"sls.{name}": shape for name, shape in sls_shapes().items()}
-            return network | self._head_shapes(FEATURES)
-        assert checkpoint and manifest.backbone
-        _check_fit(manifest.backbone, graph.profile.depth, checkpoint)
-        shapes = self._head_shapes(graph.profile.features(graph.grid, checkpoint.width))
-        if manifest.kind == "adapter":
-            for name, shape in adapter_shapes(checkpoint.width).items():
-                shapes[f"adapter.{name}"] = (2 * graph.profile.depth, *shape)
-        return shapes
-
-    def _head_shapes(self, features: int) -> Shapes:
-        manifest = self.manifest
-        shapes: Shapes = {"head.centre": (features,), "head.scale": (features,)}
-        if manifest.output != "anomaly":
-            shapes["head.weight"] = (len(manifest.labels), features)
-            shapes["head.bias"] = (len(manifest.labels),)
-        if manifest.max_distance is not None:
-            name = "head.axes" if manifest.output == "anomaly" else "head.examples"
-            count, *_ = *self.tensors.get(name, np.empty(0)).shape, 1
-            shapes[name] = (min(max(count, 1), MAX_EXAMPLES), features)
-        return shapes
-
-
-def _check_fit(wanted: BackboneId, depth: int, checkpoint: Checkpoint) -> None:
-    if wanted.digest != checkpoint.digest:
-        raise BadTaskFile(
-            f"The task was trained on another backbone: {wanted.name!r} "
-            f"({wanted.digest[:12]}), not {checkpoint.name!r} ({checkpoint.digest[:12]}). "
-            "Serve it with --backbone, or train it again on this one."
-        )
-    if depth > checkpoint.depth:
-        raise BadTaskFile(
-            f"The task needs {depth} blocks, and the backbone has {checkpoint.depth}. "
-            "Train it again."
-        )
+    def head(self) -> Head:
+        return OUTPUTS[self.manifest.output](self.manifest, self.tensors)
 
 
 def _in_range(tensor: NDArray[Any]) -> bool:

@@ -5,14 +5,12 @@ import numpy as np
 from auricle.audio.front_end import Floats, FrontEnd
 from auricle.errors import BadTaskFile
 from auricle.task.head import Head, Scored, Scores
-from auricle.task.manifest import Manifest
 
 SIGNAL = "sweeps-1"
 
 # The RMS by which pooled features may differ from training's, which are in bf16. On this signal,
 # rounding makes 0.015 to 0.065 in int8, the most with no adapter, and up to 0.011 otherwise.
 _INT8_TOLERANCE, _FLOAT_TOLERANCE = 0.08, 0.025
-_ANOMALY_SHARE = 0.3  # its gain is a bound and not a typical value, so it needs less margin
 _LOWEST = 1e-300  # scores this near 0, or
 _HIGHEST = 1 - 1e-9  # this near 1, have lost their logit to rounding
 
@@ -27,11 +25,11 @@ def signal(front_end: FrontEnd) -> Floats:
     return (0.3 * sweep + 0.2 * pulses + 0.02 * hiss).astype(np.float32)
 
 
-def verify(manifest: Manifest, head: Head, scored: Scored, precision: str) -> None:
+def verify(head: Head, scored: Scored, precision: str) -> None:
     """Refuse a task whose scores on the signal are not those that its file carries, if any."""
     if not np.isfinite(scored.scores).all():
         raise BadTaskFile("The task's weights overflow, so its scores are NaN. Train it again.")
-    check = manifest.evidence.self_check
+    check = head.manifest.evidence.self_check
     if check is None or check.signal != SIGNAL:
         return
     expected = np.array(check.scores, np.float64)
@@ -41,7 +39,7 @@ def verify(manifest: Manifest, head: Head, scored: Scored, precision: str) -> No
         )
     tolerance = _INT8_TOLERANCE if precision == "int8" else _FLOAT_TOLERANCE
     tolerance *= 1 + 3 / np.sqrt(max(len(expected) - 1, 1))  # few labels give a rough estimate
-    if not (found := drift(manifest, head, scored.scores, expected)) <= tolerance:
+    if not (found := drift(head, scored.scores, expected)) <= tolerance:
         raise BadTaskFile(
             f"The task fails its self-check: on a generated signal, this server's scores are "
             f"{found / tolerance:.1f} times as far from training's as {precision} explains. Try "
@@ -49,19 +47,8 @@ def verify(manifest: Manifest, head: Head, scored: Scored, precision: str) -> No
         )
 
 
-def drift(manifest: Manifest, head: Head, got: Scores, expected: Scores) -> float:
+def drift(head: Head, got: Scores, expected: Scores) -> float:
     """The RMS of the error in the features that would explain the difference in the scores."""
-    scores = np.clip([got, expected], _LOWEST, _HIGHEST)
-    logs = np.log(scores)
-    if manifest.output == "anomaly":
-        assert manifest.max_distance is not None
-        distances = manifest.max_distance * np.exp(
-            (logs[:, 1:] - logs[:, :1]) * manifest.temperature
-        )
-        values, gains = distances, head.gains() * _ANOMALY_SHARE
-    elif manifest.output == "sigmoid":
-        values, gains = logs - np.log1p(-scores), head.gains()
-    else:
-        values, gains = logs - logs.mean(1, keepdims=True), head.gains()
-    errors = (values[0] - values[1]) / (gains + 1e-3)  # a label may have no gain at all
+    ours, theirs = (head.unsquashed(np.clip(x, _LOWEST, _HIGHEST)) for x in (got, expected))
+    errors = (ours - theirs) / (head.gains() + 1e-3)  # a label may have no gain at all
     return float(np.sqrt(np.square(errors).mean()))

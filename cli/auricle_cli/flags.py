@@ -1,23 +1,25 @@
 """The options that several commands share."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
 from auricle import defaults
+from auricle_server.settings import PREFIX, Settings
 
-Store = Annotated[str, Option(envvar="AURICLE_STORE", help="A folder, or s3://BUCKET/PREFIX.")]
-_BACKBONE = "A timm ViT, by name or folder."
-Backbone = Annotated[str, Option(envvar="AURICLE_BACKBONE", help=_BACKBONE)]
-BackboneOrUsual = Annotated[
-    str | None,
-    Option(envvar="AURICLE_BACKBONE", help=f"{_BACKBONE} Default: the task file's, or ViT-B."),
-]
-Device = Annotated[str, Option(envvar="AURICLE_DEVICE", help="auto, cpu, cuda or cuda:N.")]
-Precision = Annotated[
-    defaults.Precision,
-    Option(envvar="AURICLE_PRECISION", help="auto takes the fastest that the device gets right."),
-]
+
+def setting(name: str, more: str = "") -> Any:
+    """The option for one of the server's settings."""
+    field = Settings.model_fields[name]
+    switch = [f"--{name.replace('_', '-')}"] if field.default is False else []  # it needs no --no-
+    return Option(*switch, envvar=PREFIX + name.upper(), help=f"{field.description}{more}")
+
+
+Store = Annotated[str, setting("store")]
+Backbone = Annotated[str, setting("backbone")]
+BackboneOrUsual = Annotated[str | None, setting("backbone", " Default: the task file's, or ViT-B.")]
+Device = Annotated[str, setting("device")]
+Precision = Annotated[defaults.Precision, setting("precision")]
 Url = Annotated[str, Option(envvar="AURICLE_URL", help="The server.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from auricle.api.escaping import cell, csv_lines, plain
 from auricle.api.replies import Classification, Detection, Problem
+from auricle.atomic import drafted
 from auricle.errors import BadRequest
 
 Answer = Classification | Detection | Problem
@@ -71,10 +72,8 @@ class Results:
             yield lambda path, answer: print(self._format(path, answer), end="", flush=True)
             return
         if kept := "".join(line.text for line in self._earlier if line.file not in self._redone):
-            real = self._out.resolve()
-            draft = real.with_name(f".{real.name}.draft")
-            draft.write_text(self._header + kept, "utf-8", newline="")
-            draft.replace(real)
+            with drafted(self._out.resolve()) as draft:
+                draft.write_text(self._header + kept, "utf-8", newline="")
         with self._out.open("a" if kept else "w", encoding="utf-8", newline="") as file:
             file.write("" if kept else self._header)
             yield lambda path, answer: print(

@@ -15,7 +15,7 @@ from fastapi import FastAPI
 from auricle.api.replies import ErrorReply
 from auricle.client.token import saved_or_new_token, token_path
 from auricle.errors import BadSetting
-from auricle.local import Local
+from auricle.serving.runtime import Runtime
 from auricle.store.store import Store
 from auricle_server.auth import SCHEMES, Gate, check_exposure
 from auricle_server.errors import handle_errors
@@ -54,8 +54,8 @@ def create_app(service: Service, gate: Gate) -> FastAPI:
         redoc_url=None,
         responses={"4XX": {"model": ErrorReply}, "5XX": {"model": ErrorReply}},
     )
-    metrics = Metrics(service, log)
     intake = Intake(service, gate)
+    metrics = Metrics(service, intake.admission, log)
     app.include_router(audio_routes(intake))
     app.include_router(stream_routes(intake, metrics))
     app.include_router(hugging_face_routes(intake))
@@ -84,7 +84,7 @@ def serve(settings: Settings) -> None:
     store = Store(settings.store)
     check_exposure(settings, store.keys)
     listener = listen(settings.host, settings.port)
-    token = (settings.admin_token or "").strip()
+    token = settings.admin_token.strip()
     if not token:
         token = saved_or_new_token()
         _log.info("The admin token is in %s", token_path())
@@ -95,19 +95,19 @@ def serve(settings: Settings) -> None:
     service = Service(settings, store)
     server = uvicorn.Server(uvicorn_config(create_app(service, gate)))
 
-    def started(local: Future[Local]) -> None:
+    def started(runtime: Future[Runtime]) -> None:
         if not service.ready:
             server.should_exit = True
             return
-        runner = local.result().engine.runner
+        engine = runtime.result().engine
         host, port = listener.getsockname()[:2]
         address = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
-        _log.info("Ready at http://%s (%s, %s)", address, runner.device, runner.precision)
+        _log.info("Ready at http://%s (%s, %s)", address, engine.device.name, engine.precision)
 
-    service.local.add_done_callback(started)
+    service.runtime.add_done_callback(started)
     server.run([listener])
-    if service.local.done():
-        service.local.result()
+    if service.runtime.done():
+        service.runtime.result()
 
 
 def uvicorn_config(app: FastAPI) -> uvicorn.Config:

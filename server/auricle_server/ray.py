@@ -3,21 +3,17 @@
 import asyncio
 import logging
 import os
-from dataclasses import fields, replace
 
 import uvicorn
 from fastapi import FastAPI
-from pydantic import TypeAdapter, ValidationError
 from ray import serve
 
-from auricle import defaults
-from auricle.api.schema import describe
 from auricle.errors import BadSetting
 from auricle.store.store import Store
 from auricle_server.app import create_app, listen, uvicorn_config
 from auricle_server.auth import Gate, check_exposure
 from auricle_server.service import Service
-from auricle_server.settings import Settings
+from auricle_server.settings import PREFIX, Settings, read_settings
 
 _log = logging.getLogger("auricle")
 
@@ -29,11 +25,11 @@ class Replica:
         """Ray sends a replica nothing until this returns, so it waits for the warm-up."""
         settings = replica_settings()
         store = Store(settings.store)
-        check_exposure(replace(settings, host="Ray's proxy"), store.keys)
-        gate = Gate(store.keys, (settings.admin_token or "").strip(), settings.require_keys)
+        check_exposure(settings.model_copy(update={"host": "Ray's proxy"}), store.keys)
+        gate = Gate(store.keys, settings.admin_token.strip(), settings.require_keys)
         service = Service(settings, store)
         app = create_app(service, gate)
-        await asyncio.wrap_future(service.local)
+        await asyncio.wrap_future(service.runtime)
         if port := os.environ.get("AURICLE_REPLICA_PORT"):
             # Through the proxy, each scrape of /metrics would reach another replica.
             listener = listen(settings.host, int(port))
@@ -45,23 +41,17 @@ class Replica:
 
 def replica_settings() -> Settings:
     """From the variables that `auricle serve` reads, on the replica's own node."""
-    names = {field.name: f"AURICLE_{field.name.upper()}" for field in fields(Settings)}
-    given = {field: os.environ[name] for field, name in names.items() if os.environ.get(name)}
-    for field in ("store", "admin_token"):  # by default each node would make its own
-        if not given.get(field, "").strip():
-            raise BadSetting(f"Set {names[field]}, to the same value on every node.")
-    try:
-        return TypeAdapter(Settings).validate_python(given)
-    except ValidationError as error:
-        raise BadSetting(
-            f"An AURICLE_* variable is not valid ({describe(error.errors())})."
-        ) from None
+    settings = read_settings()
+    for name in "store", "admin_token":  # by default each node would make its own
+        if name not in settings.model_fields_set or not getattr(settings, name).strip():
+            raise BadSetting(f"Set {PREFIX}{name.upper()}, to the same value on every node.")
+    return settings
 
 
 app = serve.deployment(
     serve.ingress()(Replica),
     # Over the server's own queue, so that batches form there and it is what answers 429.
-    max_ongoing_requests=2 * defaults.QUEUE,
+    max_ongoing_requests=2 * read_settings().queue,
     autoscaling_config={"min_replicas": 2, "max_replicas": 20, "target_ongoing_requests": 4},
     logging_config={"enable_access_log": False},  # the server has its own
 ).bind()

@@ -7,10 +7,11 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import copy_context
 from typing import TypeVar
 
+from auricle.backbones.find import Backbones
+from auricle.engine.engine import Engine
 from auricle.errors import Unavailable
-from auricle.local import Local
+from auricle.serving.runtime import Runtime
 from auricle.store.store import Store
-from auricle_server.request.admission import Admission
 from auricle_server.settings import Settings
 
 T = TypeVar("T")
@@ -23,40 +24,34 @@ class Service:
 
     def __init__(self, settings: Settings, store: Store) -> None:
         self.settings, self.store = settings, store
-        self.admission = Admission(settings.queue)
         # A thread for every admitted request, so that none waits behind a long recording, and
         # spare ones for the task routes.
         self._threads = ThreadPoolExecutor(settings.queue + 16, "auricle")
         # A publish holds its file in memory several times over, and malloc keeps that much for
         # each thread that has ever done one.
         self.publishers = ThreadPoolExecutor(_PUBLISHES_AT_ONCE, "auricle-publish")
-        self.local: Future[Local] = self._threads.submit(self._start)
+        self.runtime: Future[Runtime] = self._threads.submit(self._start)
 
     @property
     def ready(self) -> bool:
-        return self.local.done() and self.local.exception() is None
+        return self.runtime.done() and self.runtime.exception() is None
 
-    def warm(self) -> Local:
+    def warm(self) -> Runtime:
         if not self.ready:
             raise Unavailable("The server is warming up. Try again shortly.")
-        return self.local.result()
+        return self.runtime.result()
 
     async def call(
-        self, work: Callable[[Local], T], threads: ThreadPoolExecutor | None = None
+        self, work: Callable[[Runtime], T], threads: ThreadPoolExecutor | None = None
     ) -> T:
         context = copy_context()  # so that what the work logs has the request's ID
-        done = (threads or self._threads).submit(context.run, lambda: work(self.local.result()))
+        done = (threads or self._threads).submit(context.run, lambda: work(self.runtime.result()))
         return await asyncio.wrap_future(done)
 
-    def _start(self) -> Local:
+    def _start(self) -> Runtime:
         settings = self.settings
-        local = Local(
-            self.store,
-            backbone=settings.backbone,
-            device=settings.device,
-            precision=settings.precision,
-            cache_mb=settings.cache_mb,
-        )
-        local.warm()
+        engine = Engine(Backbones(settings.backbone), settings.device, settings.precision)
+        runtime = Runtime(self.store, engine, settings.cache_mb)
+        runtime.warm()
         gc.freeze()  # or each full collection stalls every request to walk the imported modules
-        return local
+        return runtime

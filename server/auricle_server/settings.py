@@ -1,23 +1,49 @@
-"""What an operator can set. The command fills these from flags and AURICLE_* variables."""
+"""What an operator can set. Each field is a flag of `auricle serve`, and an AURICLE_* variable."""
 
-from dataclasses import dataclass, field
+from typing import Any
+
+from pydantic import Field, ValidationError
+from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from auricle import defaults
+from auricle.api.schema import describe
+from auricle.errors import BadSetting
+
+PREFIX = "AURICLE_"
 
 
-@dataclass(frozen=True)
-class Settings:
-    host: str = defaults.HOST
-    port: int = defaults.PORT
-    store: str = defaults.STORE
-    backbone: str = defaults.BACKBONE
-    device: str = "auto"
-    precision: defaults.Precision = "auto"
-    queue: int = defaults.QUEUE
-    cache_mb: int = defaults.CACHE_MB
-    max_upload_mb: int = defaults.MAX_UPLOAD_MB
-    require_keys: bool = False
-    allow_anonymous: bool = False
-    log_format: defaults.LogFormat = "auto"
-    log_requests: bool = True
-    admin_token: str | None = field(default=None, repr=False)
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix=PREFIX, env_ignore_empty=True, frozen=True)
+
+    host: str = Field(default=defaults.HOST, description="The address to listen on.")
+    port: int = Field(default=defaults.PORT, ge=0, le=65535, description="0 takes a free one.")
+    store: str = Field(default=defaults.STORE, description="A folder, or s3://BUCKET/PREFIX.")
+    backbone: str = Field(
+        default=defaults.BACKBONE, description="A timm ViT or an AST, by name or folder."
+    )
+    device: str = Field(default="auto", description="auto, cpu, cuda or cuda:N.")
+    precision: defaults.Precision = Field(
+        default="auto", description="auto takes the fastest that the device gets right."
+    )
+    queue: int = Field(default=128, ge=1, description="Requests in progress before a 429.")
+    cache_mb: int = Field(default=defaults.CACHE_MB, ge=1, description="Memory for loaded tasks.")
+    max_upload_mb: int = Field(default=4096, ge=1, description="The largest audio upload.")
+    require_keys: bool = Field(default=False, description="Even before the first key.")
+    allow_anonymous: bool = Field(
+        default=False, description="Listen beyond loopback though the store has no keys."
+    )
+    log_format: defaults.LogFormat = Field(
+        default="auto", description="auto is text on a terminal, and else JSON."
+    )
+    log_requests: bool = Field(default=True, description="A line for each request.")
+    admin_token: str = Field(default="", repr=False)  # it has no flag, which `ps` would show
+
+
+def read_settings(**flags: Any) -> Settings:
+    """A flag wins over its variable."""
+    try:
+        return Settings(**flags)
+    except ValidationError as error:
+        raise BadSetting(
+            f"A flag or {PREFIX}* variable is not valid ({describe(error.errors())})."
+        ) from None

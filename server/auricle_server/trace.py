@@ -5,7 +5,7 @@ import re
 from contextvars import ContextVar
 from dataclasses import dataclass
 
-from auricle.engine.ticket import Receipt
+from auricle.engine.ticket import Ticket
 
 HEADER = b"x-request-id"
 _ID = re.compile(rb"[\w.:/+=-]{1,128}")  # ASCII that is safe in a header, a log and a terminal
@@ -20,7 +20,7 @@ class Trace:
     task: str | None = None
     error: str | None = None  # its code
     status: int = 500  # until a reply says otherwise
-    receipt: Receipt | None = None  # of a request that brings audio
+    ticket: Ticket | None = None  # of a request that brings audio
 
 
 CURRENT: ContextVar[Trace] = ContextVar("trace")

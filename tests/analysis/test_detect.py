@@ -24,8 +24,8 @@ def recording(seconds, *events):
 
 
 @pytest.fixture(scope="module")
-def local(checkpoint, beeps, tmp_path_factory):
-    local = Local(tmp_path_factory.mktemp("store"), backbone=str(checkpoint.folder))
+def local(backbone, beeps, tmp_path_factory):
+    local = Local(tmp_path_factory.mktemp("store"), backbone=str(backbone.folder))
     local.publish(beeps)
     return local
 
@@ -54,8 +54,8 @@ def test_a_background_label_makes_no_event(local):
 
 @pytest.mark.parametrize("slope", [0, 0.5, 1])
 @pytest.mark.parametrize("hum", [0, 0.05])
-def test_steady_noise_makes_no_event_though_the_task_would_label_it(local, checkpoint, slope, hum):
-    local.publish(random_task(checkpoint, "eager").to_bytes())
+def test_steady_noise_makes_no_event_though_the_task_would_label_it(local, backbone, slope, hum):
+    local.publish(random_task(backbone, "eager").to_bytes())
     spectrum = np.fft.rfft(noise(60))
     samples = np.fft.irfft(spectrum / np.maximum(np.arange(len(spectrum)), 1200) ** slope)
     audio = wav(0.003 * samples / samples.std() + tone(50, 60, level=hum, hiss=0))
@@ -65,8 +65,8 @@ def test_steady_noise_makes_no_event_though_the_task_would_label_it(local, check
 
 
 @pytest.mark.parametrize("muted_s", [(0, 1), (0, 15), (5, 10)])
-def test_noise_makes_no_event_after_a_muted_input(local, checkpoint, muted_s):
-    local.publish(random_task(checkpoint, "eager").to_bytes())
+def test_noise_makes_no_event_after_a_muted_input(local, backbone, muted_s):
+    local.publish(random_task(backbone, "eager").to_bytes())
     samples = scene(20, (700, 18.5, 19))
     samples[16_000 * muted_s[0] : 16_000 * muted_s[1]] = 0
     first = local.detect(wav(samples), "eager", threshold=0.01).events[0]
@@ -79,8 +79,8 @@ def test_a_short_or_loud_sound_in_digital_silence_is_an_event(local):
     assert spans(local.detect(audio, "beeps")) == near((LOW, 2, 3), (HIGH, 5, 11))
 
 
-def test_noise_that_mostly_rounds_to_zero_makes_no_event(local, checkpoint):
-    local.publish(random_task(checkpoint, "eager").to_bytes())
+def test_noise_that_mostly_rounds_to_zero_makes_no_event(local, backbone):
+    local.publish(random_task(backbone, "eager").to_bytes())
     assert not local.detect(wav(noise(10, level=0.14 / 2**15)), "eager", threshold=0.01).events
 
 
@@ -90,8 +90,8 @@ def test_digital_silence_makes_no_event_and_no_warning(local):
     assert not local.detect(wav(tone(700, 0.001)), "beeps").events
 
 
-def test_an_anomaly_that_is_steady_throughout_is_an_event(local, checkpoint):
-    task = random_task(checkpoint, "faults", labels="ab", output="anomaly", max_distance=1e-3)
+def test_an_anomaly_that_is_steady_throughout_is_an_event(local, backbone):
+    task = random_task(backbone, "faults", labels="ab", output="anomaly", max_distance=1e-3)
     local.publish(task.to_bytes())
     assert spans(local.detect(wav(tone(440, 6)), "faults")) == near(("b", 0, 6))
 
@@ -109,8 +109,8 @@ def test_a_request_overrides_thresholds(listener):
             labels(wrong)
 
 
-def test_labels_of_a_multi_label_task_overlap(checkpoint):
-    tracker = Tracker(random_task(checkpoint, output="sigmoid").manifest, np.full(3, 0.5), 0)
+def test_labels_of_a_multi_label_task_overlap(backbone):
+    tracker = Tracker(random_task(backbone, output="sigmoid").head(), np.full(3, 0.5), 0)
     events = []
     for hop in range(16):
         scores = np.array([0.9 * (hop < 12), 0.9 * (hop >= 4), 0.4])

@@ -8,19 +8,18 @@ from auricle.audio.presets import fast_front_end
 from auricle.errors import BadRequest
 from auricle.model.adapter import initial_adapter, unstack
 from auricle.model.profile import PROFILES
-from auricle.model.vit import Vit
-from tests.makers import random_task, tone, wav
+from tests.makers import adapter_of, random_task, tone, wav
 
 
 @pytest.mark.parametrize("task", [None, "embedded"])
-def test_a_vector_is_the_mean_of_the_backbones_patches(listener, checkpoint, task):
-    listener.publish((file := random_task(checkpoint, "embedded")).to_bytes())
-    adapter = [torch.tensor(stack).float() for stack in file.adapter]
+def test_a_vector_is_the_mean_of_the_backbones_patches(listener, backbone, task):
+    listener.publish((file := random_task(backbone, "embedded")).to_bytes())
+    adapter = [torch.tensor(stack).float() for stack in adapter_of(file)]
     spectrogram = torch.from_numpy(fast_front_end(16_000, 1).spectrogram(tone(440)))
-    expected = Vit.load(checkpoint.folder)(
+    expected = backbone.load()(
         spectrogram[None],
         dataclasses.replace(PROFILES["fast"], pooling="mean"),
-        unstack(adapter if task else initial_adapter(6, checkpoint.width)),
+        unstack(adapter if task else initial_adapter(6, backbone.width)),
     )
 
     audio = wav(np.r_[tone(440), np.zeros(16_000)])

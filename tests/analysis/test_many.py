@@ -13,15 +13,15 @@ CLIP = wav(scene(20, (700, 9, 9.5), rate=22_050), 22_050)
 
 
 @pytest.fixture
-def local(checkpoint, tmp_path):
-    local = Local(tmp_path, backbone=str(checkpoint.folder))
+def local(backbone, tmp_path):
+    local = Local(tmp_path, backbone=str(backbone.folder))
     for seed, task in enumerate("ab"):
-        local.publish(random_task(checkpoint, task, seed).to_bytes())
+        local.publish(random_task(backbone, task, seed).to_bytes())
     return local
 
 
-def test_each_file_has_each_tasks_result_or_its_own_error(listener, checkpoint, tmp_path):
-    listener.publish(random_task(checkpoint, "slow", front_end=fast_front_end(8000, 3)).to_bytes())
+def test_each_file_has_each_tasks_result_or_its_own_error(listener, backbone, tmp_path):
+    listener.publish(random_task(backbone, "slow", front_end=fast_front_end(8000, 3)).to_bytes())
     (path := tmp_path / 'é "x".wav').write_bytes(CLIP)
     files = [path, b"text", tmp_path / "absent", ("named", wav(tone(440)))]
     found = listener.classify_many(files, ["beeps", "slow"], top_k=2)

@@ -46,14 +46,14 @@ def test_floats_and_single_bytes_are_read_as_samples(listener):
     assert list(ints) == list(floats) != []
 
 
-def test_results_come_while_the_stream_is_open_and_a_swap_shows(listener, beeps, checkpoint):
+def test_results_come_while_the_stream_is_open_and_a_swap_shows(listener, beeps, backbone):
     listener.publish(beeps, "swapped")
     heard, messages = threading.Event(), []
 
     def chunks():
         yield pcm(scene(4, TONES[0]))
         assert heard.wait(60)
-        other = random_task(checkpoint, front_end=fast_front_end(8000, 2))
+        other = random_task(backbone, front_end=fast_front_end(8000, 2))
         listener.publish(other.to_bytes(), "swapped")
         yield pcm(scene(3))
 

@@ -84,8 +84,8 @@ def test_a_run_that_was_cut_short_goes_on_where_it_stopped(flags, clips, tmp_pat
     assert len(out.read_bytes().splitlines()) == len(whole.splitlines())
 
 
-def test_ctrl_c_in_the_middle_of_a_pass_exits_cleanly(flags, clips, server, checkpoint):
-    here = "--task", "beeps", "--store", server.store, "--backbone", checkpoint.folder
+def test_ctrl_c_in_the_middle_of_a_pass_exits_cleanly(flags, clips, server, backbone):
+    here = "--task", "beeps", "--store", server.store, "--backbone", backbone.folder
     command = [COMMAND, "detect", *[clips / "a.wav"] * 300, *here, "--keep-steady"]
     # What a shell starts in the background ignores SIGINT, and so would its children.
     pipe, heed = subprocess.PIPE, partial(signal.signal, signal.SIGINT, signal.SIG_DFL)

@@ -9,9 +9,9 @@ from tests.servers import TOKEN, auricle
 
 
 @pytest.fixture
-def client(server, checkpoint):
+def client(server, backbone):
     client = Client(server.url, token=TOKEN)
-    client.publish(random_task(checkpoint, "cli", labels=["[red]a\x1b\nb"]).to_bytes())
+    client.publish(random_task(backbone, "cli", labels=["[red]a\x1b\nb"]).to_bytes())
     return client
 
 
@@ -42,10 +42,10 @@ def test_a_folder_gets_one_line_a_file_and_a_bad_file_stops_nothing(server, clie
     assert "1 files" in passed_over and "not audio" in bad and "No such file" in absent
 
 
-def test_without_a_url_the_answer_is_the_servers(server, client, checkpoint, tmp_path):
-    client.publish(random_task(checkpoint, "cli.local").to_bytes())
+def test_without_a_url_the_answer_is_the_servers(server, client, backbone, tmp_path):
+    client.publish(random_task(backbone, "cli.local").to_bytes())
     (clip := tmp_path / "clip.wav").write_bytes(wav(tone(440)))
-    settings = {"AURICLE_STORE": server.store, "AURICLE_BACKBONE": checkpoint.folder}
+    settings = {"AURICLE_STORE": server.store, "AURICLE_BACKBONE": backbone.folder}
     done = auricle("classify", clip, "--task", "cli.local", "--json", "--top-k", 2, **settings)
     expected = client.classify(clip, "cli.local", top_k=2).model_dump()
     assert (done.returncode, json.loads(done.stdout)) == (0, {"file": str(clip), **expected})
@@ -58,10 +58,10 @@ def test_a_wrong_task_is_reported_once(server, tmp_path, task, cause):
     assert (done.returncode, done.stderr.count(cause)) == (1, 1)
 
 
-def test_tasks_are_published_shown_rolled_back_and_deleted(server, client, checkpoint, tmp_path):
+def test_tasks_are_published_shown_rolled_back_and_deleted(server, client, backbone, tmp_path):
     tasks = partial(run_tasks, server)
-    client.publish(random_task(checkpoint, "cli.life").to_bytes())
-    (file := tmp_path / "task").write_bytes(random_task(checkpoint, labels=["[b]x"]).to_bytes())
+    client.publish(random_task(backbone, "cli.life").to_bytes())
+    (file := tmp_path / "task").write_bytes(random_task(backbone, labels=["[b]x"]).to_bytes())
     assert tasks("publish", file, "--task", "cli.life").splitlines() == [
         "cli.life version 2 is live",
         "The labels changed. Added: ['[b]x']. Removed: ['a', 'b', 'c'].",
@@ -74,15 +74,13 @@ def test_tasks_are_published_shown_rolled_back_and_deleted(server, client, check
     assert json.loads(tasks("list", "--prefix", "cli.life", "--json")) == {"tasks": []}
 
 
-def test_a_version_is_shadowed_promoted_rolled_back_and_pruned(
-    server, client, checkpoint, tmp_path
-):
+def test_a_version_is_shadowed_promoted_rolled_back_and_pruned(server, client, backbone, tmp_path):
     def tasks(command, *arguments):
         return run_tasks(server, command, "cli.rollout", *arguments)
 
-    client.publish(random_task(checkpoint, "cli.rollout").to_bytes())
-    client.publish(random_task(checkpoint, "cli.rollout", 1).to_bytes(), live=False)
-    (file := tmp_path / "task").write_bytes(random_task(checkpoint, "cli.rollout", 2).to_bytes())
+    client.publish(random_task(backbone, "cli.rollout").to_bytes())
+    client.publish(random_task(backbone, "cli.rollout", 1).to_bytes(), live=False)
+    (file := tmp_path / "task").write_bytes(random_task(backbone, "cli.rollout", 2).to_bytes())
     assert "version 3 is stored, and not live" in run_tasks(server, "publish", file, "--no-live")
     assert "canary on 5.0%" in tasks("canary", 3, "--share", 0.05)
     assert tasks("rollback") == "cli.rollout version 1 is live\n"

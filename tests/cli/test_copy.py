@@ -6,21 +6,21 @@ from tests.makers import random_task
 from tests.servers import auricle
 
 
-def publish(store, checkpoint, task, seed):
-    file = random_task(checkpoint, task, seed, kind="linear")
+def publish(store, backbone, task, seed):
+    file = random_task(backbone, task, seed, kind="linear")
     store.publish(task, file.to_bytes(), file.manifest)
 
 
 @pytest.fixture
-def old(tmp_path, checkpoint):
+def old(tmp_path, backbone):
     store = Store(tmp_path / "old")
     store.initialise([])
     for seed in range(4):
-        publish(store, checkpoint, "acme.pump", seed)
+        publish(store, backbone, "acme.pump", seed)
     store.prune("acme.pump", keep=2)
     store.make_live("acme.pump", 3)
     store.start_rollout("acme.pump", RolloutPlan(version=4, mode="canary", share=0.5))
-    publish(store, checkpoint, "gone", 0)
+    publish(store, backbone, "gone", 0)
     store.delete("gone")
     store.keys.add(Grant(name="app", namespace="acme", scopes=["classify"]))
     return store
@@ -38,21 +38,21 @@ def test_a_store_comes_back_from_s3_byte_for_byte(old, s3, tmp_path):
     assert contents(tmp_path / "back") == contents(tmp_path / "old")
 
 
-def test_a_second_copy_catches_up_and_takes_what_was_pruned(old, checkpoint, tmp_path):
+def test_a_second_copy_catches_up_and_takes_what_was_pruned(old, backbone, tmp_path):
     command = "tasks", "copy", tmp_path / "old", tmp_path / "new"
     done = auricle(*command, "--prefix", "acme.")
     assert "--keys" in done.stderr and Store(tmp_path / "new").task_ids() == ["acme.pump"]
-    publish(old, checkpoint, "acme.pump", 9)
+    publish(old, backbone, "acme.pump", 9)
     old.prune("acme.pump", keep=0)
     assert auricle(*command, "--keys").returncode == 0
     assert contents(tmp_path / "new") == contents(tmp_path / "old")
     assert auricle(*command).stdout.count("already") == 2
 
 
-def test_a_task_with_another_past_is_left_alone_and_the_rest_go_on(old, checkpoint, tmp_path):
+def test_a_task_with_another_past_is_left_alone_and_the_rest_go_on(old, backbone, tmp_path):
     new = Store(tmp_path / "new")
-    publish(new, checkpoint, "acme.pump", 9)
-    publish(new, checkpoint, "gone", 0)  # the same publish, at another time
+    publish(new, backbone, "acme.pump", 9)
+    publish(new, backbone, "gone", 0)  # the same publish, at another time
     before = contents(tmp_path / "new/files"), new.history("acme.pump")
     done = auricle("tasks", "copy", tmp_path / "old", tmp_path / "new")
     assert done.returncode == 1 and "acme.pump: The two stores have different" in done.stderr

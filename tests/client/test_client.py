@@ -19,10 +19,10 @@ from tests.servers import TOKEN, free_port
 
 
 @pytest.fixture(params=["client", "local"])
-def target(request, server, checkpoint, tmp_path):
+def target(request, server, backbone, tmp_path):
     if request.param == "client":
         return Client(server.url, token=TOKEN)
-    return Local(tmp_path / "store", backbone=str(checkpoint.folder))
+    return Local(tmp_path / "store", backbone=str(backbone.folder))
 
 
 @pytest.fixture
@@ -41,8 +41,8 @@ def sent(monkeypatch, tmp_path):
     return requests
 
 
-def test_a_path_bytes_and_an_open_file_are_all_read_whole(target, checkpoint, tmp_path):
-    random = random_task(checkpoint, "sources").to_bytes()
+def test_a_path_bytes_and_an_open_file_are_all_read_whole(target, backbone, tmp_path):
+    random = random_task(backbone, "sources").to_bytes()
     (written := io.BytesIO()).write(random)
     assert target.download(target.publish(written).task) == random
     (path := tmp_path / "clip.wav").write_bytes(clip := wav(tone(440)))
@@ -51,8 +51,8 @@ def test_a_path_bytes_and_an_open_file_are_all_read_whole(target, checkpoint, tm
     assert replies == [target.classify(clip, "sources")] * 4
 
 
-def test_client_and_local_raise_the_same_errors(target, checkpoint):
-    target.publish(random_task(checkpoint, "errors").to_bytes())
+def test_client_and_local_raise_the_same_errors(target, backbone):
+    target.publish(random_task(backbone, "errors").to_bytes())
     for error, call in [
         (BadAudio, lambda: target.classify(b"text", "errors")),
         (BadRequest, lambda: target.classify(b"text", "errors", top_k=0)),
@@ -65,10 +65,10 @@ def test_client_and_local_raise_the_same_errors(target, checkpoint):
             call()
 
 
-def test_the_client_follows_pages(server, checkpoint):
+def test_the_client_follows_pages(server, backbone):
     client, data = (
         Client(server.url, token=TOKEN),
-        random_task(checkpoint, kind="linear").to_bytes(),
+        random_task(backbone, kind="linear").to_bytes(),
     )
     names = [client.publish(data, f"many.{n:03}").task for n in range(101)]
     assert [task.task for task in client.tasks("many.")] == names

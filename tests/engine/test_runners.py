@@ -8,22 +8,22 @@ import torch
 from safetensors.torch import load_file, save_file
 
 from auricle.audio.presets import paper_front_end
-from auricle.engine.cuda import CudaRunner
+from auricle.engine.cuda import Gpu
+from auricle.engine.devices import choose_device
 from auricle.engine.openvino import runner as cpu
 from auricle.engine.openvino.int8 import quantise
-from auricle.engine.runner import Row, choose_device
+from auricle.engine.runner import Row
 from auricle.errors import BadSetting
 from auricle.model.adapter import unstack
 from auricle.model.profile import PROFILES
-from auricle.model.vit import Vit
 from auricle_training.data.clips import Clip
 from auricle_training.int8_scales import measure
-from tests.makers import noise, random_task, tone, wav
+from tests.makers import adapter_of, noise, random_task, tone, wav
 
 
-def in_pytorch(backbone, file, spectrogram):
-    adapter = unstack([torch.tensor(stack).float() for stack in file.adapter])
-    return backbone(torch.from_numpy(spectrogram)[None], file.manifest.profile, adapter)[0].numpy()
+def in_pytorch(vit, file, spectrogram):
+    adapter = unstack([torch.tensor(stack).float() for stack in adapter_of(file)])
+    return vit(torch.from_numpy(spectrogram)[None], file.manifest.profile, adapter)[0].numpy()
 
 
 def spectrogram_for(file, seed=0):
@@ -35,47 +35,49 @@ def error(actual, expected):
 
 
 @pytest.fixture(scope="module")
-def backbone(checkpoint):
-    return Vit.load(checkpoint.folder)
+def vit(backbone):
+    return backbone.load()
 
 
 @pytest.fixture(scope="module")
-def scales(checkpoint, tmp_path_factory):
+def scales(backbone, tmp_path_factory):
     folder = tmp_path_factory.mktemp("scales")
     clips = [Clip(folder / f"{i}.wav", ()) for i in range(6)]
     for i, clip in enumerate(clips):
         clip.path.write_bytes(wav(tone(200 + 450 * i) + noise(seed=i)))
-    measured = measure(Vit.load(checkpoint.folder), [(random_task(checkpoint), clips)])
+    measured = measure(backbone.load(), [(random_task(backbone), clips)])
     save_file(measured, folder / "scales.safetensors")
     return folder / "scales.safetensors"
 
 
 @pytest.mark.parametrize("profile", ["fast", "paper"])
-def test_one_openvino_graph_matches_pytorch_for_any_adapter(checkpoint, backbone, profile):
+def test_one_openvino_graph_matches_pytorch_for_any_adapter(backbone, vit, profile):
     fields = {"profile": PROFILES["paper"], "front_end": paper_front_end(16_000, 3)}
-    runner = cpu.CpuRunner(checkpoint, "fp32")
+    runner = cpu.Cpu("fp32").runner(backbone)
     for seed in range(3):
-        file = random_task(checkpoint, seed=seed, **(fields if profile == "paper" else {}))
+        file = random_task(backbone, seed=seed, **(fields if profile == "paper" else {}))
         x = spectrogram_for(file)
-        (features,) = runner.run(file.manifest.graph, [Row(x, runner.load(file.adapter))])
-        assert error(features, in_pytorch(backbone, file, x)) < 1e-4
+        (features,) = runner.run(
+            file.manifest.graph,
+            [Row(x, runner.load(backbone.inputs(file.manifest.graph, file.learned)))],
+        )
+        assert error(features, in_pytorch(vit, file, x)) < 1e-4
 
 
-def test_int8_stays_near_fp32_for_an_adapter_that_the_scales_never_saw(
-    checkpoint, backbone, scales
-):
-    file, quantised = random_task(checkpoint, seed=7), Vit.load(checkpoint.folder)
+def test_int8_stays_near_fp32_for_an_adapter_that_the_scales_never_saw(backbone, vit, scales):
+    file, quantised = random_task(backbone, seed=7), backbone.load()
     quantise(quantised, load_file(scales))
     x = spectrogram_for(file)
-    assert 0 < error(in_pytorch(quantised, file, x), in_pytorch(backbone, file, x)) < 0.03
+    assert 0 < error(in_pytorch(quantised, file, x), in_pytorch(vit, file, x)) < 0.03
 
 
-def test_the_automatic_precision_stays_near_fp32(checkpoint, backbone, scales, monkeypatch):
+def test_the_automatic_precision_stays_near_fp32(backbone, vit, scales, monkeypatch):
     monkeypatch.setattr(cpu, "scales_file", lambda _: scales)
-    file, runner = random_task(checkpoint, seed=7), cpu.CpuRunner(checkpoint, "auto")
+    file, runner = random_task(backbone, seed=7), cpu.Cpu("auto").runner(backbone)
     x = spectrogram_for(file)
-    (features,) = runner.run(file.manifest.graph, [Row(x, runner.load(file.adapter))])
-    assert error(features, in_pytorch(backbone, file, x)) < 0.05
+    graph = file.manifest.graph.model_copy(update={"int8": runner.precision == "int8"})
+    (features,) = runner.run(graph, [Row(x, runner.load(backbone.inputs(graph, file.learned)))])
+    assert error(features, in_pytorch(vit, file, x)) < 0.05
 
 
 @pytest.mark.skipif(os.uname().machine != "x86_64", reason="VNNI is an x86 extension")
@@ -85,9 +87,9 @@ def test_a_cpu_without_vnni_does_not_use_int8():
     assert subprocess.check_output([sys.executable, "-c", code], env=env, text=True) == "False\n"
 
 
-def test_int8_without_scales_is_refused(checkpoint):
+def test_int8_without_scales_is_refused(backbone):
     with pytest.raises(BadSetting, match="no int8 scales"):
-        cpu.CpuRunner(checkpoint, "int8")
+        cpu.Cpu("int8").runner(backbone)
 
 
 @pytest.mark.parametrize("device", ["tpu", "cuda:x", "cuda:99"])
@@ -96,13 +98,13 @@ def test_a_device_that_is_not_there_is_refused(device):
         choose_device(device)
 
 
-def test_mixed_batches_give_each_row_its_own_adapter_as_slots_turn_over(checkpoint, backbone):
+def test_mixed_batches_give_each_row_its_own_adapter_as_slots_turn_over(backbone, vit):
     device = "cuda" if torch.cuda.is_available() else "cpu"
-    runner = CudaRunner(checkpoint, device, "fp32", slots=4)
-    files = [random_task(checkpoint, seed=seed) for seed in range(7)]
-    weights = [runner.load(file.adapter) for file in files]
+    runner = Gpu(device, "fp32", slots=4).runner(backbone)
+    files = [random_task(backbone, seed=seed) for seed in range(7)]
+    weights = [runner.load(backbone.inputs(file.manifest.graph, file.learned)) for file in files]
     for batch in [0, 1, 2], [3, 4, 0, 5], [6], [1, 1, 6], [2, 3, 4, 5]:
         rows = [Row(spectrogram_for(files[i], i), weights[i]) for i in batch]
         features = runner.run(files[0].manifest.graph, rows)
         for i, row, actual in zip(batch, rows, features, strict=True):
-            assert error(actual, in_pytorch(backbone, files[i], row.spectrogram)) < 2e-3
+            assert error(actual, in_pytorch(vit, files[i], row.spectrogram)) < 2e-3

@@ -5,7 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from auricle.engine.scheduler import Scheduler, Ticket
+from auricle.engine.scheduler import Scheduler
+from auricle.engine.ticket import Ticket
 from auricle.errors import Abandoned, Busy
 from tests.servers import wait_until
 

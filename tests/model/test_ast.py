@@ -3,11 +3,10 @@ import pytest
 import torch
 from transformers import ASTConfig, ASTFeatureExtractor, ASTForAudioClassification
 
-from auricle.audio.presets import ast_front_end
+from auricle.backbones.find import Backbones, find_backbone
 from auricle.engine.engine import Engine
 from auricle.engine.runner import Row
 from auricle.errors import BadSetting
-from auricle.model.checkpoint import Checkpoint
 from auricle.model.profile import Profile
 from tests.makers import noise, random_task, tone
 
@@ -29,22 +28,22 @@ def ast(tmp_path_factory):
     folder = tmp_path_factory.mktemp("ast")
     model.save_pretrained(folder)
     extractor.save_pretrained(folder)
-    return model.audio_spectrogram_transformer, extractor, Checkpoint.find(str(folder))
+    return model.audio_spectrogram_transformer, extractor, find_backbone(str(folder))
 
 
 @pytest.mark.parametrize("seconds", [2, 0.7])
 def test_a_hugging_face_ast_is_served_as_transformers_runs_it(ast, seconds):
-    model, extractor, checkpoint = ast
+    model, extractor, backbone = ast
     samples = tone(700, seconds, level=0.1) + noise(seconds, level=0.01)
     inputs = extractor(samples, sampling_rate=16_000, return_tensors="pt")["input_values"]
-    front_end = ast_front_end(checkpoint.preprocessor, 2, keep_level=True)
+    front_end = backbone.keeping_level(backbone.front_end(2, 16_000), 0, 0)
     profile = Profile((10, 10), "global", "class", (2,))
-    file = random_task(checkpoint, kind="linear", front_end=front_end, profile=profile)
-    engine = Engine(checkpoint, "cpu", "fp32")
+    file = random_task(backbone, kind="linear", front_end=front_end, profile=profile)
+    engine = Engine(Backbones(backbone), "cpu", "fp32")
 
     spectrogram = front_end.spectrogram(samples)
-    (features,) = engine.runner.run(
-        file.manifest.graph, [Row(spectrogram, engine.load(file).weights)]
+    (features,) = engine.run(
+        file.manifest.graph, [Row(spectrogram, engine.load(file).branch.weights)]
     )
 
     np.testing.assert_allclose(spectrogram, inputs[0].T, atol=1e-3)
@@ -53,4 +52,4 @@ def test_a_hugging_face_ast_is_served_as_transformers_runs_it(ast, seconds):
 
 def test_a_folder_that_holds_no_backbone_is_refused(tmp_path):
     with pytest.raises(BadSetting, match=r"config\.json"):
-        Checkpoint.find(str(tmp_path))
+        find_backbone(str(tmp_path))

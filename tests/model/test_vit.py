@@ -4,12 +4,11 @@ import torch.nn.functional as F
 
 from auricle.model.adapter import conv_taps, initial_adapter, unstack
 from auricle.model.profile import PROFILES, Grid, Profile
-from auricle.model.vit import Vit
 
 
 @pytest.fixture(scope="module")
-def backbone(checkpoint):
-    return Vit.load(checkpoint.folder)
+def vit(backbone):
+    return backbone.load()
 
 
 def random_adapter(depth, seed):
@@ -17,7 +16,7 @@ def random_adapter(depth, seed):
     return [0.05 * torch.randn_like(stack) for stack in initial_adapter(depth, 32)]
 
 
-def test_with_zero_adapters_and_global_attention_it_is_timms_model(backbone, tiny_vit):
+def test_with_zero_adapters_and_global_attention_it_is_timms_model(vit, tiny_vit):
     image = torch.randn(2, 224, 224)
     with torch.no_grad():
         patches = tiny_vit.patch_embed(image[:, None].expand(-1, 3, -1, -1))
@@ -29,7 +28,7 @@ def test_with_zero_adapters_and_global_attention_it_is_timms_model(backbone, tin
     }
     for pooling, features in expected.items():
         profile = Profile((16, 16), "global", pooling, (12,))
-        actual = backbone(image, profile, unstack(initial_adapter(12, 32)))
+        actual = vit(image, profile, unstack(initial_adapter(12, 32)))
         torch.testing.assert_close(actual, features, atol=1e-4, rtol=1e-4)
 
 
@@ -52,25 +51,23 @@ def test_the_papers_adapter_has_3_3_million_parameters():
 
 
 @pytest.mark.parametrize("name", ["fast", "paper"])
-def test_each_row_of_a_batch_can_have_its_own_adapter(backbone, name):
+def test_each_row_of_a_batch_can_have_its_own_adapter(vit, name):
     profile, spectrograms = PROFILES[name], torch.randn(3, 128, 301)
     adapters = [random_adapter(profile.depth, seed) for seed in range(3)]
     mixed = [torch.stack(stacks, 1) for stacks in zip(*adapters, strict=True)]
 
-    together = backbone(spectrograms, profile, unstack(mixed))
+    together = vit(spectrograms, profile, unstack(mixed))
     alone = [
-        backbone(x[None], profile, unstack(a))[0]
-        for x, a in zip(spectrograms, adapters, strict=True)
+        vit(x[None], profile, unstack(a))[0] for x, a in zip(spectrograms, adapters, strict=True)
     ]
 
     torch.testing.assert_close(together, torch.stack(alone), atol=1e-4, rtol=1e-4)
-    assert not torch.allclose(alone[0], backbone(spectrograms[:1], profile, unstack(adapters[1])))
+    assert not torch.allclose(alone[0], vit(spectrograms[:1], profile, unstack(adapters[1])))
 
 
-def test_several_pooled_blocks_are_joined_in_order(backbone):
+def test_several_pooled_blocks_are_joined_in_order(vit):
     x, adapter = torch.randn(1, 128, 64), unstack(random_adapter(4, 0))
     both, *each = (
-        backbone(x, Profile((16, 16), "fta", "mean", blocks), adapter)
-        for blocks in ((2, 4), (2,), (4,))
+        vit(x, Profile((16, 16), "fta", "mean", blocks), adapter) for blocks in ((2, 4), (2,), (4,))
     )
     torch.testing.assert_close(both, torch.cat(each, 1))

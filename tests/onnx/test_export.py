@@ -4,12 +4,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from auricle.audio.presets import ast_front_end
+from auricle.audio.presets import paper_front_end
 from auricle.audio.windows import windows
+from auricle.backbones.find import Backbones
 from auricle.engine.engine import Engine
 from auricle.model.profile import PROFILES
 from auricle.onnx.model import to_onnx
-from auricle.task.head import combine
 from auricle.task.manifest import Label
 from tests.makers import noise, random_standalone, random_task, tone
 from tests.onnx_runtime import Session
@@ -27,18 +27,20 @@ CLIPS = {
     "a faint window": np.r_[tone(3000), noise(level=1e-4)],
     "silence": SILENCE + 0.25,
 }
-AST = {"sampling_rate": 16_000, "num_mel_bins": 32, "do_normalize": True, "mean": -4, "std": 4}
+KALDI = paper_front_end(16_000, 1).model_copy(
+    update={"convention": "kaldi", "taper": "hann", "mels": 32, "level": "kept", "floor_db": -70}
+)
 SHALLOW = replace(PROFILES["fast"], pooled_blocks=(1,))
 
 
 @pytest.fixture(scope="module")
-def engine(checkpoint):
-    return Engine(checkpoint, "cpu", "fp32")
+def engine(backbone):
+    return Engine(Backbones(backbone), "cpu", "fp32")
 
 
 def served(engine, file, samples):
     scored = engine.score(engine.load(file), windows([samples], file.manifest.front_end.window))
-    return combine(file.manifest, [scores for _, scores in scored if scores])
+    return file.head().combine([scores for _, scores in scored if scores])
 
 
 def assert_as_served(session, engine, file):
@@ -58,19 +60,19 @@ def assert_as_served(session, engine, file):
             "output": "anomaly",
             "labels": "ab",
             "max_distance": 0.8,
-            "front_end": ast_front_end(AST, 1, keep_level=True),
+            "front_end": KALDI,
         },
     ],
     ids=["adapter with sls", "linear with fta and sigmoid", "anomaly with kaldi"],
 )
-def test_onnx_runtime_gives_the_served_scores_from_raw_samples(checkpoint, engine, fields):
-    file = random_task(checkpoint, **{"profile": SHALLOW, "labels": "abcdefgh"} | fields)
+def test_onnx_runtime_gives_the_served_scores_from_raw_samples(backbone, engine, fields):
+    file = random_task(backbone, **{"profile": SHALLOW, "labels": "abcdefgh"} | fields)
     # Whatever noise is taken for is background, so that it must not outvote the tones.
     noisy = served(engine, file, noise()).scores.argmax()
     labels = [Label(name=x.name, background=i == noisy) for i, x in enumerate(file.manifest.labels)]
     file = replace(file, manifest=file.manifest.model_copy(update={"labels": tuple(labels)}))
 
-    assert_as_served(Session(to_onnx(file, checkpoint)), engine, file)
+    assert_as_served(Session(to_onnx(file, Backbones(backbone))), engine, file)
 
 
 def test_the_command_exports_a_standalone_task_with_no_backbone(engine, tmp_path, capfd):

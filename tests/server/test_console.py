@@ -70,9 +70,9 @@ def test_a_file_is_classified_and_its_events_drawn_with_labels_as_text(page, ser
     expect(page.locator("#play")).to_be_visible()
 
 
-def test_a_task_is_published_and_rolled_back_with_the_token(page, server, client, checkpoint):
-    open_task(page, server, client.publish(random_task(checkpoint, "console.t").to_bytes()).task)
-    second = random_task(checkpoint, "console.t", 1, evidence={"metrics": {"accuracy": 0.875}})
+def test_a_task_is_published_and_rolled_back_with_the_token(page, server, client, backbone):
+    open_task(page, server, client.publish(random_task(backbone, "console.t").to_bytes()).task)
+    second = random_task(backbone, "console.t", 1, evidence={"metrics": {"accuracy": 0.875}})
     page.get_by_label("Task file").set_input_files(file("t.safetensors", second.to_bytes()))
     page.get_by_role("button", name="Publish").click()
     expect(page.locator("#notice")).to_contain_text("token")

@@ -18,8 +18,8 @@ from tests.servers import TOKEN, Server, wait_until
 CLIP = wav(tone(440))
 
 
-def test_a_full_disk_fails_the_publish_and_nothing_else(server, client, checkpoint):
-    first, second = (random_task(checkpoint, "faults.full", seed).to_bytes() for seed in (7, 8))
+def test_a_full_disk_fails_the_publish_and_nothing_else(server, client, backbone):
+    first, second = (random_task(backbone, "faults.full", seed).to_bytes() for seed in (7, 8))
     client.publish(first)
     room = resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE)
     resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (len(second) // 2, room[1]))
@@ -35,9 +35,9 @@ def test_a_full_disk_fails_the_publish_and_nothing_else(server, client, checkpoi
     assert client.publish(second).version == 2
 
 
-def test_a_corrupt_file_takes_out_only_its_version_and_is_reported(server, client, checkpoint):
+def test_a_corrupt_file_takes_out_only_its_version_and_is_reported(server, client, backbone):
     task, store = "faults.corrupt", Store(server.store)
-    good, bad = (random_task(checkpoint, task, seed) for seed in (1, 2))
+    good, bad = (random_task(backbone, task, seed) for seed in (1, 2))
     client.publish(good.to_bytes())
     digest = store.publish(task, bad.to_bytes(), bad.manifest, live=False)[0].digest
     next(server.store.glob(f"files/{task}/{digest}*")).write_bytes(bad.to_bytes()[:-1] + b"!")
@@ -55,9 +55,9 @@ def test_a_corrupt_file_takes_out_only_its_version_and_is_reported(server, clien
     assert client.classify(CLIP, task).version == 2
 
 
-def test_two_servers_on_one_folder_agree(checkpoint, tmp_path):
-    files = [random_task(checkpoint, "t", seed, kind="linear").to_bytes() for seed in range(12)]
-    flags = tmp_path, "--backbone", checkpoint.folder
+def test_two_servers_on_one_folder_agree(backbone, tmp_path):
+    files = [random_task(backbone, "t", seed, kind="linear").to_bytes() for seed in range(12)]
+    flags = tmp_path, "--backbone", backbone.folder
     with Server(*flags) as one, Server(*flags) as two, ThreadPoolExecutor(12) as threads:
         a, b = clients = [Client(server.url, token=TOKEN) for server in (one, two)]
         replies = threads.map(lambda n: clients[n % 2].publish(files[n]), range(12))
@@ -71,11 +71,11 @@ def test_two_servers_on_one_folder_agree(checkpoint, tmp_path):
             holder.classify(CLIP, "t")
 
 
-def test_work_for_a_client_that_left_is_dropped(server, http, client, checkpoint):
+def test_work_for_a_client_that_left_is_dropped(server, http, client, backbone):
     def metrics():
         return http.get("/metrics").text
 
-    client.publish(random_task(checkpoint, "faults.left").to_bytes())
+    client.publish(random_task(backbone, "faults.left").to_bytes())
     long = encode(np.tile(tone(100, rate=1000, hiss=0), 3600), "flac", "flac", 1000)
     with closing(HTTPConnection("127.0.0.1", httpx.URL(server.url).port)) as leaving:
         leaving.request("POST", "/classify?task=faults.left", long)
@@ -95,8 +95,8 @@ def test_work_for_a_client_that_left_is_dropped(server, http, client, checkpoint
         ("/tasks", 10**8, 401),
     ],
 )
-def test_a_refusal_does_not_wait_for_the_body(server, client, checkpoint, path, length, status):
-    client.publish(random_task(checkpoint, "faults.early").to_bytes())
+def test_a_refusal_does_not_wait_for_the_body(server, client, backbone, path, length, status):
+    client.publish(random_task(backbone, "faults.early").to_bytes())
     with closing(HTTPConnection("127.0.0.1", httpx.URL(server.url).port, timeout=20)) as sender:
         sender.request("POST", path, headers={"Content-Length": length})
         assert sender.getresponse().status == status

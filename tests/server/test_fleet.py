@@ -28,9 +28,9 @@ SCALING |= {"upscale_delay_s": 0, "look_back_period_s": 2, "metrics_interval_s":
 
 
 @pytest.fixture(scope="module")
-def fleet(seaweed, checkpoint):
+def fleet(seaweed, backbone):
     store = seaweed.new_store()
-    with Fleet(store, checkpoint.folder, seaweed.env, autoscaling_config=SCALING) as running:
+    with Fleet(store, backbone.folder, seaweed.env, autoscaling_config=SCALING) as running:
         wait_until(lambda: len(running.replicas) == 2)
         yield running
 
@@ -46,8 +46,8 @@ def hour():
     return encode(np.tile(tone(100, rate=1000, hiss=0), 3600), "flac", "flac", 1000)
 
 
-def publish(fleet, admin, checkpoint, task):
-    admin.publish(random_task(checkpoint, task).to_bytes())
+def publish(fleet, admin, backbone, task):
+    admin.publish(random_task(backbone, task).to_bytes())
     for url in fleet.replicas.values():
         wait_until(lambda url=url: task in tasks(url))
 
@@ -66,8 +66,8 @@ def answered(url, task, version):
     return total(url, rf'auricle_task_requests_total\S*task="{task}",version="{version}"')
 
 
-def test_a_client_gets_what_one_server_gives(fleet, admin, server, checkpoint):
-    publish(fleet, admin, checkpoint, "fleet.same")
+def test_a_client_gets_what_one_server_gives(fleet, admin, server, backbone):
+    publish(fleet, admin, backbone, "fleet.same")
     alone = Client(server.url, token=TOKEN)
     alone.publish(admin.download("fleet.same"))
     assert admin.classify(CLIP, "fleet.same") == alone.classify(CLIP, "fleet.same")
@@ -82,16 +82,16 @@ def test_a_client_gets_what_one_server_gives(fleet, admin, server, checkpoint):
         Client(fleet.url, token="wrong").delete("fleet.same")
 
 
-def test_under_load_a_swap_reaches_both_replicas(fleet, admin, checkpoint):
-    publish(fleet, admin, checkpoint, "swapped")
+def test_under_load_a_swap_reaches_both_replicas(fleet, admin, backbone):
+    publish(fleet, admin, backbone, "swapped")
     with load(fleet, CLIP, "swapped", retries=0):
         wait_until(lambda: all(answered(url, "swapped", 1) for url in fleet.replicas.values()))
-        admin.publish(random_task(checkpoint, "swapped", seed=1).to_bytes())
+        admin.publish(random_task(backbone, "swapped", seed=1).to_bytes())
         wait_until(lambda: all(answered(url, "swapped", 2) for url in fleet.replicas.values()))
 
 
-def test_a_killed_replica_loses_no_request_and_comes_back(fleet, admin, checkpoint, hour):
-    publish(fleet, admin, checkpoint, "killed")
+def test_a_killed_replica_loses_no_request_and_comes_back(fleet, admin, backbone, hour):
+    publish(fleet, admin, backbone, "killed")
     before = fleet.replicas
     with ThreadPoolExecutor(1) as thread:
         cut_off = thread.submit(admin.classify, hour, "killed")
@@ -106,8 +106,8 @@ def test_a_killed_replica_loses_no_request_and_comes_back(fleet, admin, checkpoi
             wait_until(lambda: answered(fleet.replicas[new], "killed", 1))
 
 
-def test_a_backlog_adds_a_replica_and_goes_when_its_clients_leave(fleet, admin, checkpoint, hour):
-    publish(fleet, admin, checkpoint, "long")
+def test_a_backlog_adds_a_replica_and_goes_when_its_clients_leave(fleet, admin, backbone, hour):
+    publish(fleet, admin, backbone, "long")
     with ExitStack() as stack:
         for _ in range(16):
             leaving = HTTPConnection("127.0.0.1", httpx.URL(fleet.url).port)
@@ -133,10 +133,11 @@ def test_a_replica_reads_the_servers_variables_and_makes_up_no_store_or_token(mo
     monkeypatch.setenv("AURICLE_CACHE_MB", "64")
     settings = replica_settings()
     assert (settings.store, settings.require_keys, settings.cache_mb) == ("s3://bucket", True, 64)
-    monkeypatch.setenv("AURICLE_QUEUE", "many")
-    with pytest.raises(BadSetting, match="queue") as caught:
-        replica_settings()
-    assert "hunter2" not in str(caught.value)
+    for queue in "many", "0":
+        monkeypatch.setenv("AURICLE_QUEUE", queue)
+        with pytest.raises(BadSetting, match="queue") as caught:
+            replica_settings()
+        assert "hunter2" not in str(caught.value)
 
 
 def test_a_replica_is_never_open_unless_asked(monkeypatch, tmp_path):

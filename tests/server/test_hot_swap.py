@@ -13,9 +13,9 @@ CLIP = wav(np.r_[tone(440), tone(2000), tone(5000)])  # a swap can fall between 
 VERSIONS = 12
 
 
-def test_publishing_under_load_fails_no_request_and_mixes_no_versions(checkpoint, tmp_path):
-    files = [random_task(checkpoint, seed=seed).to_bytes() for seed in range(VERSIONS + 1)]
-    reference = Local(tmp_path / "reference", backbone=str(checkpoint.folder))
+def test_publishing_under_load_fails_no_request_and_mixes_no_versions(backbone, tmp_path):
+    files = [random_task(backbone, seed=seed).to_bytes() for seed in range(VERSIONS + 1)]
+    reference = Local(tmp_path / "reference", backbone=str(backbone.folder))
     expected = [scores(reference.classify(CLIP, reference.publish(f).task)) for f in files]
     assert not any(np.allclose(a, b, atol=1e-2) for a, b in combinations(expected, 2))
     replies, stop, published = [], threading.Event(), 1
@@ -31,7 +31,7 @@ def test_publishing_under_load_fails_no_request_and_mixes_no_versions(checkpoint
         return failed or any(r.task == "swapped" and sent == published for sent, r in replies)
 
     # A cache this small also drops adapters while requests are using them.
-    flags = "--backbone", checkpoint.folder, "--cache-mb", 1
+    flags = "--backbone", backbone.folder, "--cache-mb", 1
     with Server(tmp_path / "store", *flags) as server, ThreadPoolExecutor(6) as threads:
         admin = Client(server.url, token=TOKEN)
         admin.publish(files[0], "steady")

@@ -33,11 +33,11 @@ NAMES = (f"key{n}" for n in count())
 
 
 @pytest.fixture(scope="module")
-def server(checkpoint, tmp_path_factory):
-    flags = "--backbone", checkpoint.folder, "--require-keys"
+def server(backbone, tmp_path_factory):
+    flags = "--backbone", backbone.folder, "--require-keys"
     with Server(tmp_path_factory.mktemp("store"), *flags) as server:
         for task in ["acme.a", "acme2.a", "acme", "zeta.a"]:
-            Client(server.url, token=TOKEN).publish(random_task(checkpoint, task).to_bytes())
+            Client(server.url, token=TOKEN).publish(random_task(backbone, task).to_bytes())
         with pytest.raises(Unauthorized):  # though there is no key yet
             Client(server.url).task("acme")
         yield server
@@ -72,10 +72,10 @@ def test_a_key_lists_its_own_namespace_alone(http, client, namespace, tasks):
     assert ([task["task"] for task in page["tasks"]], page["next"]) == (tasks, None)
 
 
-def test_neither_a_manifest_nor_a_form_publishes_outside_the_namespace(http, client, checkpoint):
+def test_neither_a_manifest_nor_a_form_publishes_outside_the_namespace(http, client, backbone):
     headers, file = (
         bearer(client, "acme", ALL),
-        {"file": random_task(checkpoint, "zeta.a").to_bytes()},
+        {"file": random_task(backbone, "zeta.a").to_bytes()},
     )
     for path, form in [("/tasks", {}), ("/tasks?task=acme.a", {"task": "zeta.a"})]:
         assert http.post(path, files=file, data=form, headers=headers).status_code == 403
@@ -98,16 +98,16 @@ def test_a_grant_that_would_leak_or_mislead_is_refused(client):
             client.add_key(*grant)
 
 
-def test_the_first_key_closes_a_server_and_revoking_it_opens_nothing(checkpoint, tmp_path):
+def test_the_first_key_closes_a_server_and_revoking_it_opens_nothing(backbone, tmp_path):
     def keys(*arguments):
         return auricle("keys", *arguments, "--url", server.url, AURICLE_ADMIN_TOKEN=TOKEN).stdout
 
-    with Server(tmp_path, "--backbone", checkpoint.folder) as server:
+    with Server(tmp_path, "--backbone", backbone.folder) as server:
         stranger = Client(server.url, token="sent to every server")
         assert list(stranger.tasks()) == []
         secret = keys("add", "ci", "--namespace", "acme", "--scope", "publish").strip()
         holder = Client(server.url, token=secret)
-        holder.publish(random_task(checkpoint, "acme.a").to_bytes())
+        holder.publish(random_task(backbone, "acme.a").to_bytes())
         assert [entry.by for entry in holder.log("acme.a")] == ["ci"]
         with pytest.raises(Forbidden):
             holder.classify(CLIP, "acme.a")

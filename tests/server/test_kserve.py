@@ -18,10 +18,10 @@ ENCODINGS = pytest.mark.parametrize("binary", [False, True], ids=["json", "binar
 
 
 @pytest.fixture(scope="module", autouse=True)
-def published(server, checkpoint):
+def published(server, backbone):
     with Client(server.url, token=TOKEN) as client:
-        client.publish(random_task(checkpoint, "v2.sounds", 1, LABELS[:2]).to_bytes())
-        client.publish(random_task(checkpoint, "v2.sounds", 2, LABELS).to_bytes())
+        client.publish(random_task(backbone, "v2.sounds", 1, LABELS[:2]).to_bytes())
+        client.publish(random_task(backbone, "v2.sounds", 2, LABELS).to_bytes())
 
 
 def connect(server):
@@ -120,9 +120,9 @@ def test_health_and_metadata_follow_tasks_and_versions(v2):
         assert [o["dims"] for o in config["output"]] == [o["shape"][1:] for o in model["outputs"]]
 
 
-def test_a_batch_has_one_version_in_a_roll_out(server, client, checkpoint):
-    client.publish(random_task(checkpoint, "v2.canary", 1).to_bytes())
-    client.publish(random_task(checkpoint, "v2.canary", 2).to_bytes(), live=False)
+def test_a_batch_has_one_version_in_a_roll_out(server, client, backbone):
+    client.publish(random_task(backbone, "v2.canary", 1).to_bytes())
+    client.publish(random_task(backbone, "v2.canary", 2).to_bytes(), live=False)
     client.start_rollout("v2.canary", 2, "canary", 0.5)
     clip = wav(tone(440))
     expected = {str(n): scores(client.classify(clip, "v2.canary", version=n))[0] for n in (1, 2)}
@@ -138,11 +138,11 @@ def test_a_batch_has_one_version_in_a_roll_out(server, client, checkpoint):
         assert set(threads.map(infer, range(30))) == {"1", "2"}
 
 
-def test_keys_and_the_upload_limit_hold(checkpoint, tmp_path):
-    with Server(tmp_path, "--backbone", checkpoint.folder, "--max-upload-mb", 1) as server:
+def test_keys_and_the_upload_limit_hold(backbone, tmp_path):
+    with Server(tmp_path, "--backbone", backbone.folder, "--max-upload-mb", 1) as server:
         admin, v2 = Client(server.url, token=TOKEN), connect(server)
         for task in "acme.a", "other.a":
-            admin.publish(random_task(checkpoint, task).to_bytes())
+            admin.publish(random_task(backbone, task).to_bytes())
         key = {"Authorization": f"Bearer {admin.add_key('k', 'acme', ['classify']).key}"}
 
         def status(call, *arguments, **options):

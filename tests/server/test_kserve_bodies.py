@@ -19,9 +19,9 @@ GOOD = json.dumps({"inputs": [SAMPLES, RATE]}).encode()
 
 
 @pytest.fixture(scope="module", autouse=True)
-def published(server, checkpoint):
+def published(server, backbone):
     with Client(server.url, token=TOKEN) as client:
-        client.publish(random_task(checkpoint, "v2.bodies").to_bytes())
+        client.publish(random_task(backbone, "v2.bodies").to_bytes())
 
 
 def refusal(reply):

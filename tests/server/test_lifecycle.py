@@ -26,11 +26,11 @@ def get(port, path):
 
 
 @pytest.fixture
-def warming(checkpoint, tmp_path):
+def warming(backbone, tmp_path):
     """A server whose warm-up waits on a pipe, in place of its store's marker."""
     os.mkfifo(tmp_path / "store.json")
     port = free_port()
-    with Server(tmp_path, "--backbone", checkpoint.folder, "--port", port, wait=False) as server:
+    with Server(tmp_path, "--backbone", backbone.folder, "--port", port, wait=False) as server:
         wait_until(lambda: get(port, "/healthz"))
         yield server, port
 
@@ -54,9 +54,9 @@ def test_a_signal_stops_a_warming_server(warming, stop):
 
 
 @SIGNALS
-def test_a_signal_lets_a_request_in_flight_finish(checkpoint, tmp_path, stop):
-    with Server(tmp_path, "--backbone", checkpoint.folder) as server:
-        Client(server.url, token=TOKEN).publish(random_task(checkpoint).to_bytes())
+def test_a_signal_lets_a_request_in_flight_finish(backbone, tmp_path, stop):
+    with Server(tmp_path, "--backbone", backbone.folder) as server:
+        Client(server.url, token=TOKEN).publish(random_task(backbone).to_bytes())
         port = httpx.URL(server.url).port
         with closing(HTTPConnection("127.0.0.1", port)) as slow:
             slow.request("POST", "/classify?task=random", CLIP[:9], {"Content-Length": len(CLIP)})
@@ -69,21 +69,21 @@ def test_a_signal_lets_a_request_in_flight_finish(checkpoint, tmp_path, stop):
         assert "Traceback" not in server.log
 
 
-def test_a_killed_server_comes_back_with_its_token_and_its_sound_tasks(checkpoint, tmp_path):
+def test_a_killed_server_comes_back_with_its_token_and_its_sound_tasks(backbone, tmp_path):
     config = {"XDG_CONFIG_HOME": str(tmp_path / "config")}
     store, token_file = tmp_path / "store", tmp_path / "config/auricle/admin-token"
-    with Server(store, "--backbone", checkpoint.folder, token=None, env=config) as server:
+    with Server(store, "--backbone", backbone.folder, token=None, env=config) as server:
         token = token_file.read_text().strip()
         assert stat.S_IMODE(token_file.stat().st_mode) == 0o600
         assert str(token_file) in server.log and token not in server.log
         with pytest.raises(Unauthorized):
             Client(server.url).delete("random")
         client = Client(server.url, token=token)
-        client.publish(random_task(checkpoint).to_bytes())
-        damaged = client.publish(random_task(checkpoint, "damaged").to_bytes())
+        client.publish(random_task(backbone).to_bytes())
+        damaged = client.publish(random_task(backbone, "damaged").to_bytes())
         before = client.classify(CLIP, "random")
     next(store.glob(f"files/damaged/{damaged.digest}.*")).write_bytes(b"")
-    with Server(store, "--backbone", checkpoint.folder, token=None, env=config) as server:
+    with Server(store, "--backbone", backbone.folder, token=None, env=config) as server:
         client = Client(server.url)
         assert client.classify(CLIP, "random") == before
         assert [bool(task.error) for task in client.tasks()] == [True, False]
@@ -102,9 +102,9 @@ def test_a_killed_server_comes_back_with_its_token_and_its_sound_tasks(checkpoin
         ("--device", "not a device"),
     ],
 )
-def test_a_server_that_cannot_start_exits_with_the_cause(checkpoint, tmp_path, flag, cause):
+def test_a_server_that_cannot_start_exits_with_the_cause(backbone, tmp_path, flag, cause):
     (tmp_path / "file").touch()
-    good = "--port", 0, "--store", tmp_path / "store", "--backbone", checkpoint.folder
+    good = "--port", 0, "--store", tmp_path / "store", "--backbone", backbone.folder
     with socket.create_server(("127.0.0.1", 0)) as taken:
         bad = {"--port": taken.getsockname()[1], "--store": tmp_path / "file"}.get(flag, tmp_path)
         done = auricle("serve", *good, flag, bad)
@@ -112,10 +112,10 @@ def test_a_server_that_cannot_start_exits_with_the_cause(checkpoint, tmp_path, f
     assert cause in done.stderr and "Traceback" not in done.stderr
 
 
-def test_a_cpu_server_never_imports_torch(checkpoint, tmp_path):
-    flags = "--backbone", checkpoint.folder, "--device", "cpu"
+def test_a_cpu_server_never_imports_torch(backbone, tmp_path):
+    flags = "--backbone", backbone.folder, "--device", "cpu"
     with Server(tmp_path, *flags, env={"PYTHONPROFILEIMPORTTIME": "1"}) as server:
         client = Client(server.url, token=TOKEN)
-        client.classify(CLIP, client.publish(random_task(checkpoint).to_bytes()).task)
+        client.classify(CLIP, client.publish(random_task(backbone).to_bytes()).task)
         imported = {line.split("|")[-1].strip() for line in server.log.splitlines()}
     assert "fastapi" in imported and "torch" not in imported

@@ -18,11 +18,11 @@ PATHS += ["/embed", "/hf/random"]
 
 
 @pytest.fixture(scope="module")
-def server(checkpoint, tmp_path_factory):
+def server(backbone, tmp_path_factory):
     """Set up by variables, in place of flags."""
-    env = {"AURICLE_BACKBONE": str(checkpoint.folder), "AURICLE_QUEUE": "1"}
+    env = {"AURICLE_BACKBONE": str(backbone.folder), "AURICLE_QUEUE": "1"}
     with Server(tmp_path_factory.mktemp("store"), env=env | {"AURICLE_MAX_UPLOAD_MB": "1"}) as it:
-        Client(it.url, token=TOKEN).publish(random_task(checkpoint).to_bytes())
+        Client(it.url, token=TOKEN).publish(random_task(backbone).to_bytes())
         yield it
 
 

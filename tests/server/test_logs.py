@@ -23,6 +23,10 @@ from tests.servers import TOKEN, Server, wait_until
 CLIP = wav(tone(440))
 
 
+def record(level, message, **fields):
+    return logging.makeLogRecord({"levelname": level, "msg": message, "fields": fields})
+
+
 def lines(server, reply):
     """A request's lines, once its last has been written."""
 
@@ -34,8 +38,8 @@ def lines(server, reply):
     return wait_until(found)
 
 
-def test_a_request_has_one_line_with_its_id_and_its_stages(server, http, client, checkpoint):
-    client.publish(random_task(checkpoint, "logs.a").to_bytes())
+def test_a_request_has_one_line_with_its_id_and_its_stages(server, http, client, backbone):
+    client.publish(random_task(backbone, "logs.a").to_bytes())
     first, second = (http.post("/classify?task=logs.a", content=CLIP) for _ in range(2))
     assert first.headers["x-request-id"] != second.headers["x-request-id"]
     (line,) = lines(server, second)
@@ -60,10 +64,10 @@ def test_a_clients_id_is_kept_only_if_it_is_plain(server, http, sent, kept):
     assert [line["status"] for line in lines(server, reply)] == [404]
 
 
-def test_what_a_worker_logs_has_the_requests_id(server, http, client, checkpoint):
+def test_what_a_worker_logs_has_the_requests_id(server, http, client, backbone):
     task, store = "logs.canary", Store(server.store)
-    client.publish(random_task(checkpoint, task).to_bytes())
-    second = random_task(checkpoint, task, 1)
+    client.publish(random_task(backbone, task).to_bytes())
+    second = random_task(backbone, task, 1)
     digest = store.publish(task, second.to_bytes(), second.manifest, live=False)[0].digest
     next(server.store.glob(f"files/{task}/{digest}*")).write_bytes(b"")
     store.start_rollout(task, RolloutPlan(version=2, mode="canary", share=1))
@@ -71,10 +75,10 @@ def test_what_a_worker_logs_has_the_requests_id(server, http, client, checkpoint
     assert cause["level"] == "error" and digest in cause["message"] and request["version"] == 1
 
 
-def test_no_key_or_audio_is_logged_and_a_signal_loses_no_line(checkpoint, tmp_path):
-    with Server(tmp_path, "--backbone", checkpoint.folder) as server:
+def test_no_key_or_audio_is_logged_and_a_signal_loses_no_line(backbone, tmp_path):
+    with Server(tmp_path, "--backbone", backbone.folder) as server:
         admin = Client(server.url, token=TOKEN)
-        admin.publish(random_task(checkpoint).to_bytes())
+        admin.publish(random_task(backbone).to_bytes())
         key = admin.add_key("app", "*", ["classify"]).key
         headers = {"Authorization": f"Bearer {key}"}
         with httpx.Client(base_url=server.url, headers=headers, trust_env=False) as http:
@@ -99,7 +103,7 @@ def test_no_key_or_audio_is_logged_and_a_signal_loses_no_line(checkpoint, tmp_pa
 def test_a_terminal_gets_text_that_cannot_rewrite_it():
     screen, terminal = pty.openpty()
     log = LogQueue("auto", terminal)
-    log.add("error", "one\n\x1b[2Jtwo", lambda: {"status": 503, "task": None})
+    log.handle(record("ERROR", "one\n\x1b[2Jtwo", status=503, task=None))
     log.flush()
     assert os.read(screen, 999).split(b" ", 1)[1] == b"error: one\\n\\x1b[2Jtwo status=503\r\n"
 
@@ -108,7 +112,7 @@ def test_a_reader_that_stops_costs_lines_and_holds_up_nobody():
     reader, writer = os.pipe()
     log, count = LogQueue("json", writer), 3 * MAX_WAITING
     for number in range(count):
-        log.add("info", "request", {"number": number}.copy)
+        log.handle(record("INFO", "request", number=number))
     assert log.dropped > 0
     with open(reader) as pipe:
         numbers = [json.loads(pipe.readline())["number"] for _ in range(count - log.dropped)]
@@ -138,8 +142,8 @@ def test_a_crash_is_a_500_with_the_requests_id_in_the_reply_and_the_log():
     assert (reply.status_code, reply.headers["x-request-id"]) == (500, line["request_id"])
 
 
-def test_flags_choose_text_and_no_request_lines(checkpoint, tmp_path):
-    flags = "--backbone", checkpoint.folder, "--log-format", "text", "--no-log-requests"
+def test_flags_choose_text_and_no_request_lines(backbone, tmp_path):
+    flags = "--backbone", backbone.folder, "--log-format", "text", "--no-log-requests"
     with Server(tmp_path, *flags) as server:
         assert httpx.get(f"{server.url}/tasks", trust_env=False).headers["x-request-id"]
         server.process.send_signal(signal.SIGTERM)

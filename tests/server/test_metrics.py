@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from prometheus_client import CollectorRegistry, generate_latest
 from prometheus_client.parser import text_string_to_metric_families
 from websockets.sync.client import connect
 
@@ -39,9 +40,9 @@ def scrape(http):
 
 
 @pytest.fixture
-def task(request, client, checkpoint):
+def task(request, client, backbone):
     name = f"metrics.{request.node.originalname[-60:].lstrip('_')}"
-    return client.publish(random_task(checkpoint, name).to_bytes()).task
+    return client.publish(random_task(backbone, name).to_bytes()).task
 
 
 def test_names_that_callers_invent_add_no_series(http, scrape, task):
@@ -124,12 +125,12 @@ def test_drift_is_the_spread_of_statuses_scores_and_levels(http, scrape, task):
 
 
 def test_errors_count_against_the_version_that_had_them(
-    server, http, client, scrape, task, checkpoint
+    server, http, client, scrape, task, backbone
 ):
-    client.publish(random_task(checkpoint, task, 1).to_bytes(), live=False)
+    client.publish(random_task(backbone, task, 1).to_bytes(), live=False)
     client.start_rollout(task, 2, "canary", 1)
     assert http.post(f"/classify?task={task}", content=b"text").status_code == 422
-    third = random_task(checkpoint, task, 2)
+    third = random_task(backbone, task, 2)
     digest = Store(server.store).publish(task, third.to_bytes(), third.manifest)[0].digest
     assert not scrape().matching(task=task, version="2")  # its roll-out is over
     next(server.store.glob(f"files/{task}/{digest}*")).write_bytes(b"")
@@ -151,12 +152,12 @@ def test_a_task_that_any_server_deletes_loses_its_series(server, client, scrape,
 
 def test_a_thousand_swaps_leave_three_versions_series():
     history = History("t")
-    metrics = TaskMetrics(lambda _: history)
+    metrics = TaskMetrics(lambda _: history, registry := CollectorRegistry())
     for version in range(1, 1001):
         entry = Published(version=version, live=True, digest="0" * 64, generation=0, graph="")
         history = history.after(entry)
         metrics.request("t", version, 200, [])
     for version in range(1, 1001):
         metrics.request("t", version, 200, [])
-    requests = Scrape(metrics.exposition()).by("version", "task_requests_total")
+    requests = Scrape(generate_latest(registry).decode()).by("version", "task_requests_total")
     assert requests == {"999": 2, "1000": 2, "other": 998}

@@ -34,10 +34,10 @@ def promtool(*arguments, text=None):
 
 
 @pytest.fixture(scope="module")
-def watched(checkpoint, tmp_path_factory):
+def watched(backbone, tmp_path_factory):
     """A server with keys on, and a way to query the Prometheus that has seen its traffic."""
     folder, address = tmp_path_factory.mktemp("prometheus"), f"127.0.0.1:{free_port()}"
-    with Server(folder / "store", "--backbone", checkpoint.folder) as server:
+    with Server(folder / "store", "--backbone", backbone.folder) as server:
         admin = Client(server.url, token=TOKEN)
         (folder / "metrics.key").write_text(admin.add_key("prometheus", "*", ["metrics"]).key)
         config = (DOCKER / "prometheus/prometheus.yml").read_text()
@@ -45,8 +45,8 @@ def watched(checkpoint, tmp_path_factory):
         config = re.sub(r"# (authorization|  credentials)", r"\1", config.replace("15s", "500ms"))
         (folder / "prometheus.yml").write_text(config)
         shutil.copy(RULES, folder)
-        admin.publish(random_task(checkpoint, "good").to_bytes())
-        damaged = random_task(checkpoint, "damaged", 1)
+        admin.publish(random_task(backbone, "good").to_bytes())
+        damaged = random_task(backbone, "damaged", 1)
         Store(server.store).publish("damaged", damaged.to_bytes(), damaged.manifest)
         next(server.store.glob("files/damaged/*")).write_bytes(b"")
         http = httpx.Client(headers={"Authorization": f"Bearer {TOKEN}"}, trust_env=False)

@@ -10,12 +10,12 @@ CLIP = wav(tone(440))
 
 
 @pytest.fixture
-def task(request, client, checkpoint):
+def task(request, client, backbone):
     """Version 1 is live. Version 2 always agrees with it, and version 3 never does."""
     name = f"rollouts.t{abs(hash(request.node.name))}"
-    client.publish(random_task(checkpoint, "first").to_bytes(), name)
-    client.publish(random_task(checkpoint, "same").to_bytes(), name, live=False)
-    client.publish(random_task(checkpoint, labels="xyz").to_bytes(), name, live=False)
+    client.publish(random_task(backbone, "first").to_bytes(), name)
+    client.publish(random_task(backbone, "same").to_bytes(), name, live=False)
+    client.publish(random_task(backbone, labels="xyz").to_bytes(), name, live=False)
     return name
 
 
@@ -84,12 +84,11 @@ def test_the_second_of_two_operators_with_one_etag_gets_412(http, client, task):
     assert client.task(task).version == 2
 
 
-def test_a_publish_says_how_the_labels_changed(client, task, checkpoint):
+def test_a_publish_says_how_the_labels_changed(client, task, backbone):
     assert (
-        client.publish(random_task(checkpoint, labels="cba").to_bytes(), task).labels_changed
-        is None
+        client.publish(random_task(backbone, labels="cba").to_bytes(), task).labels_changed is None
     )
-    change = client.publish(random_task(checkpoint, labels="abd").to_bytes(), task).labels_changed
+    change = client.publish(random_task(backbone, labels="abd").to_bytes(), task).labels_changed
     assert (change.added, change.removed) == (["d"], ["c"])
 
 
@@ -109,7 +108,7 @@ def test_a_long_log_is_read_whole_across_pages(client, task):
     assert [entry.revision for entry in client.log(task)] == list(range(1, 104))
 
 
-def test_swaps_do_not_fill_the_cache(http, client, task, checkpoint):
+def test_swaps_do_not_fill_the_cache(http, client, task, backbone):
     def cached():
         return next(
             line
@@ -117,7 +116,7 @@ def test_swaps_do_not_fill_the_cache(http, client, task, checkpoint):
             if line.startswith("auricle_cache_bytes")
         )
 
-    client.publish(random_task(checkpoint, "fill", 100).to_bytes(), task)
+    client.publish(random_task(backbone, "fill", 100).to_bytes(), task)
     before = cached()
-    client.publish(random_task(checkpoint, "fill", 101).to_bytes(), task)
+    client.publish(random_task(backbone, "fill", 101).to_bytes(), task)
     assert cached() == before

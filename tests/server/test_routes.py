@@ -15,10 +15,10 @@ LABELS = ("собака", 'a "b"\n', "<c>")
 
 
 @pytest.fixture(scope="module", autouse=True)
-def task(server, checkpoint):
+def task(server, backbone):
     evidence = Evidence(metrics={"accuracy": 0.75})
     with Client(server.url, token=TOKEN) as client:
-        client.publish(random_task(checkpoint, "routes", 0, LABELS, evidence=evidence).to_bytes())
+        client.publish(random_task(backbone, "routes", 0, LABELS, evidence=evidence).to_bytes())
 
 
 def problem(response):
@@ -124,7 +124,7 @@ def test_every_write_needs_the_token_whatever_its_body(http, header):
         assert response.headers["WWW-Authenticate"] == "Bearer"
 
 
-def test_a_task_is_published_rolled_back_downloaded_and_deleted(http, checkpoint):
+def test_a_task_is_published_rolled_back_downloaded_and_deleted(http, backbone):
     def publish(data):
         response = http.post("/tasks", files={"file": data}, data={"task": "a.life"}, headers=ADMIN)
         assert response.json()["digest"] == hashlib.sha256(data).hexdigest()
@@ -133,7 +133,7 @@ def test_a_task_is_published_rolled_back_downloaded_and_deleted(http, checkpoint
     def classify(query=""):
         return http.post(f"/classify?task=a.life{query}", content=CLIP)
 
-    one, two = (random_task(checkpoint, seed=seed).to_bytes() for seed in (1, 2))
+    one, two = (random_task(backbone, seed=seed).to_bytes() for seed in (1, 2))
     assert [publish(one), publish(one), publish(two)] == [(201, 1), (200, 1), (201, 2)]
     first = classify("&version=1").json()
     assert (first["task"], first["version"], classify().json()["version"]) == ("a.life", 1, 2)
@@ -161,13 +161,13 @@ def test_a_bad_roll_back_is_refused(http, body, status):
     assert problem(http.put("/tasks/routes/live", content=body, headers=ADMIN))[0] == status
 
 
-def test_a_bad_publish_leaves_the_old_version_live(http, client, checkpoint):
-    before, good = client.classify(CLIP, "routes"), random_task(checkpoint, "routes", 1)
-    backbone = good.manifest.backbone.model_copy(update={"digest": "0" * 64})
+def test_a_bad_publish_leaves_the_old_version_live(http, client, backbone):
+    before, good = client.classify(CLIP, "routes"), random_task(backbone, "routes", 1)
+    unknown = {"backbone": good.manifest.backbone.model_copy(update={"digest": "0" * 64})}
     for data in [
         CLIP,
         good.to_bytes()[:-1],
-        random_task(checkpoint, "routes", backbone=backbone).to_bytes(),
+        replace(good, manifest=good.manifest.model_copy(update=unknown)).to_bytes(),
         replace(good, tensors=good.tensors | {"head.bias": np.float16([0, np.nan, 0])}).to_bytes(),
     ]:
         response = http.post("/tasks", files={"file": data}, headers=ADMIN)
@@ -176,8 +176,8 @@ def test_a_bad_publish_leaves_the_old_version_live(http, client, checkpoint):
     assert len(client.task("routes").versions) == 1
 
 
-def test_tasks_are_listed_by_page_and_prefix(http, client, checkpoint):
-    data = random_task(checkpoint).to_bytes()
+def test_tasks_are_listed_by_page_and_prefix(http, client, backbone):
+    data = random_task(backbone).to_bytes()
     for name in "ebdac":
         client.publish(data, f"paged.{name}")
     client.delete("paged.c")

@@ -19,8 +19,8 @@ Caller = partial(Client, retries=0)  # so that no failure is hidden
 
 
 @pytest.fixture(scope="module")
-def servers(seaweed, checkpoint):
-    flags = seaweed.new_store(), "--backbone", checkpoint.folder
+def servers(seaweed, backbone):
+    flags = seaweed.new_store(), "--backbone", backbone.folder
     with Server(*flags, env=seaweed.env) as one, Server(*flags, env=seaweed.env) as two:
         yield one, two
         assert "Traceback" not in one.log + two.log
@@ -31,8 +31,8 @@ def admins(servers):
     return [Caller(server.url, token=TOKEN) for server in servers]
 
 
-def linear(checkpoint, task, seed):
-    return random_task(checkpoint, task, seed, kind="linear").to_bytes()
+def linear(backbone, task, seed):
+    return random_task(backbone, task, seed, kind="linear").to_bytes()
 
 
 def served(client, task):
@@ -40,8 +40,8 @@ def served(client, task):
         return client.classify(CLIP, task).version
 
 
-def test_fifty_racing_publishes_get_fifty_versions(admins, checkpoint):
-    files = [linear(checkpoint, "race", seed) for seed in range(50)]
+def test_fifty_racing_publishes_get_fifty_versions(admins, backbone):
+    files = [linear(backbone, "race", seed) for seed in range(50)]
     with ThreadPoolExecutor(50) as threads:
         replies = list(threads.map(lambda n: admins[n % 2].publish(files[n]), range(50)))
     assert sorted(reply.version for reply in replies) == list(range(1, 51))
@@ -49,12 +49,12 @@ def test_fifty_racing_publishes_get_fifty_versions(admins, checkpoint):
     wait_until(lambda: [served(admin, "race") for admin in admins] == [50, 50])
 
 
-def test_a_write_holds_at_once_on_its_server_and_soon_on_the_other(admins, servers, checkpoint):
+def test_a_write_holds_at_once_on_its_server_and_soon_on_the_other(admins, servers, backbone):
     a, b = admins
-    a.publish(linear(checkpoint, "swap", 0))
+    a.publish(linear(backbone, "swap", 0))
     assert served(a, "swap") == 1
     wait_until(lambda: served(b, "swap") == 1)
-    a.publish(linear(checkpoint, "swap", 1), live=False)
+    a.publish(linear(backbone, "swap", 1), live=False)
     b.make_live("swap", 2)  # a write never waits to hear of another
     assert served(b, "swap") == 2
     wait_until(lambda: served(a, "swap") == 2)
@@ -69,16 +69,16 @@ def test_a_write_holds_at_once_on_its_server_and_soon_on_the_other(admins, serve
     wait_until(lambda: served(far, "swap") is None)
 
 
-def test_loaded_tasks_and_keys_outlast_an_outage(seaweed, admins, servers, checkpoint):
+def test_loaded_tasks_and_keys_outlast_an_outage(seaweed, admins, servers, backbone):
     a, b = admins
     good, revoked = (
         Caller(servers[1].url, token=a.add_key(name, "", ["classify"]).key) for name in "xy"
     )
     b.revoke_key("y")
-    a.publish(linear(checkpoint, "cold", 100))
-    a.publish(linear(checkpoint, "warm", 101))
+    a.publish(linear(backbone, "cold", 100))
+    a.publish(linear(backbone, "warm", 101))
     wait_until(lambda: served(good, "warm") == 1)
-    a.publish(linear(checkpoint, "warm", 102))  # b is asked nothing of this version
+    a.publish(linear(backbone, "warm", 102))  # b is asked nothing of this version
     wait_until(lambda: {t.task: t.version for t in b.tasks()}.get("warm") == 2)
 
     def all_is_well():
@@ -96,11 +96,11 @@ def test_loaded_tasks_and_keys_outlast_an_outage(seaweed, admins, servers, check
         wait_until(lambda: all_is_well() or "keys cannot be read" in servers[1].log)
         wait_until(lambda: age_s(servers[1]) > 1)
         all_is_well()
-        for call in (lambda: served(b, "cold"), lambda: a.publish(linear(checkpoint, "warm", 103))):
+        for call in (lambda: served(b, "cold"), lambda: a.publish(linear(backbone, "warm", 103))):
             with pytest.raises(Unavailable, match="Check that S3 is up"):
                 call()
     wait_until(lambda: all("keys can be read again" in server.log for server in servers))
-    assert a.publish(linear(checkpoint, "warm", 103)).version == 3
+    assert a.publish(linear(backbone, "warm", 103)).version == 3
     wait_until(lambda: served(good, "warm") == 3)
     assert served(good, "cold") == 1
 

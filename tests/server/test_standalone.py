@@ -6,10 +6,11 @@ import pytest
 import safetensors.numpy
 import torch
 
-from auricle.audio.presets import sls_front_end
+from auricle.backbones.find import Backbones
+from auricle.backbones.sls import Sls
 from auricle.client.client import Client
 from auricle.engine.engine import Engine
-from auricle.engine.openvino import standalone
+from auricle.engine.openvino import runner
 from auricle.engine.runner import Row
 from auricle.errors import BadTaskFile
 from auricle.model.sls.network import SlsNet
@@ -20,22 +21,25 @@ from tests.servers import TOKEN
 SOUND = tone(440) + noise()
 
 
-def test_one_graph_matches_pytorch_for_any_standalone_task(checkpoint, monkeypatch):
-    engine, files = Engine(checkpoint, "cpu"), [random_standalone(seed=seed) for seed in (0, 1)]
+def test_one_graph_matches_pytorch_for_any_standalone_task(backbone, monkeypatch):
+    engine, files = (
+        Engine(Backbones(backbone), "cpu"),
+        [random_standalone(seed=seed) for seed in (0, 1)],
+    )
     x, network = files[0].manifest.front_end.spectrogram(SOUND), SlsNet(1, 0).eval()
     tasks = [engine.load(files[0])]
-    monkeypatch.delattr(standalone, "sls_graph_file")  # so that nothing more can be compiled
+    monkeypatch.delattr(runner, "graph_file")  # so that nothing more can be compiled
     tasks.append(engine.load(files[1]))
     for i in 0, 1, 0:
-        network.load_state_dict({name: torch.tensor(t) for name, t in files[i].sls.items()})
-        (features,) = engine.standalone.run(files[i].manifest.graph, [Row(x, tasks[i].weights)])
+        network.load_state_dict({x[4:]: torch.tensor(t) for x, t in files[i].learned.items()})
+        (features,) = engine.run(files[i].manifest.graph, [Row(x, tasks[i].branch.weights)])
         expected = network(torch.tensor(x)[None, None])[0].detach()
         np.testing.assert_allclose(features, expected, atol=1e-4)
 
 
-def test_a_standalone_task_swaps_with_an_adapter_and_needs_no_torch(server, checkpoint):
+def test_a_standalone_task_swaps_with_an_adapter_and_needs_no_torch(server, backbone):
     client, audio, answers = Client(server.url, token=TOKEN), wav(SOUND), []
-    for file in random_standalone(), random_task(checkpoint), random_standalone(seed=1):
+    for file in random_standalone(), random_task(backbone), random_standalone(seed=1):
         client.publish(file.to_bytes(), "tiny")
         answers.append(scores(client.classify(audio, "tiny")))
     assert len(client.embed(audio, "tiny").segments[0].embedding) == 192
@@ -57,7 +61,7 @@ def test_a_missing_layer_is_refused_by_name():
     file = random_standalone()
     del file.tensors["sls.stages.2.blocks.9.fc1.bias"]
     with pytest.raises(BadTaskFile, match=r"lacks the tensor 'sls\.stages\.2\.blocks\.9"):
-        file.check(None)
+        file.check(Backbones())
 
 
 @pytest.mark.parametrize(
@@ -67,17 +71,19 @@ def test_a_missing_layer_is_refused_by_name():
         ({"network": None}, "names a network"),
         ({"network": "novelty"}, "network"),
         ({"backbone": {"name": "x", "digest": "0" * 64}}, "no backbone"),
-        ({"front_end": dict(sls_front_end(16_000, 1)) | {"frames": 2048}}, "at most"),
-        ({"front_end": dict(sls_front_end(16_000, 1)) | {"mels": 32}}, "33 or more"),
+        ({"front_end": dict(Sls().front_end(1, 16_000)) | {"frames": 2048}}, "at most"),
+        ({"front_end": dict(Sls().front_end(1, 16_000)) | {"mels": 32}}, "33 or more"),
     ],
 )
 def test_a_manifest_that_mixes_kinds_or_is_out_of_size_is_refused(change, cause):
     manifest = random_standalone().manifest.model_dump(mode="json") | change
     with pytest.raises(BadTaskFile, match=cause):
-        TaskFile.from_bytes(safetensors.numpy.save({}, {"auricle": json.dumps(manifest)}))
+        TaskFile.from_bytes(safetensors.numpy.save({}, {"auricle": json.dumps(manifest)})).check(
+            Backbones()
+        )
 
 
 @pytest.mark.parametrize(("rate", "seconds"), [(1000, 0.05), (8000, 1), (384_000, 10)])
 def test_every_window_that_training_allows_has_a_front_end(rate, seconds):
-    front_end = random_standalone(front_end=sls_front_end(rate, seconds)).manifest.front_end
+    front_end = random_standalone(front_end=Sls().front_end(seconds, rate)).manifest.front_end
     assert np.isfinite(front_end.spectrogram(noise(seconds, rate))).all()

@@ -45,8 +45,8 @@ def soak(request):
 
 
 @pytest.fixture
-def own_server(checkpoint, tmp_path):
-    with Server(tmp_path / "store", "--backbone", checkpoint.folder, "--queue", 16) as server:
+def own_server(backbone, tmp_path):
+    with Server(tmp_path / "store", "--backbone", backbone.folder, "--queue", 16) as server:
         yield server
         assert server.process.poll() is None and "Traceback" not in server.log
 

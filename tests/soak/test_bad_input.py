@@ -39,15 +39,15 @@ CODECS = [
 
 
 @pytest.fixture
-def http(soak, own_server, admin, checkpoint):
+def http(soak, own_server, admin, backbone):
     """A server that cannot allocate past a cap, and that still works at the end."""
-    admin.publish(random_task(checkpoint, "t").to_bytes())
+    admin.publish(random_task(backbone, "t").to_bytes())
     process, before_mb = psutil.Process(own_server.process.pid), soak.memory_mb(own_server)
     process.rlimit(resource.RLIMIT_DATA, (process.memory_info().data + CAP_MB * 2**20,) * 2)
     with httpx.Client(base_url=own_server.url, headers=ADMIN, timeout=120, trust_env=False) as http:
         yield http
     soak.bar("memory growth, MB", soak.memory_mb(own_server) - before_mb, 512)
-    admin.publish(random_task(checkpoint, "after").to_bytes())
+    admin.publish(random_task(backbone, "after").to_bytes())
     assert admin.classify(wav(tone(440)), "after").status == "ok"
 
 
@@ -90,9 +90,9 @@ def test_mutated_audio_is_classified_or_refused(soak, http):
     send_all(soak, "mutated audio", bodies, lambda body: http.post(next(paths), content=body))
 
 
-def test_mutated_task_files_are_served_or_refused(soak, http, checkpoint):
+def test_mutated_task_files_are_served_or_refused(soak, http, backbone):
     forms = [{}, *({"kind": "linear", "output": o} for o in ("softmax", "sigmoid", "anomaly"))]
-    tasks = [random_task(checkpoint, labels="ab", max_distance=0.5, **form) for form in forms]
+    tasks = [random_task(backbone, labels="ab", max_distance=0.5, **form) for form in forms]
     seeds, chance, clip = [task.to_bytes() for task in tasks], random.Random(0), wav(tone(440))
 
     def mutant():
@@ -149,10 +149,10 @@ def claiming(flac, samples):
 
 
 def test_paths_playlists_and_days_of_audio_are_refused_and_open_nothing(
-    soak, http, checkpoint, tmp_path
+    soak, http, backbone, tmp_path
 ):
     (private := tmp_path / "private.wav").write_bytes(wav(tone(440)))
-    data, before, responses = random_task(checkpoint).to_bytes(), set(tmp_path.rglob("*")), []
+    data, before, responses = random_task(backbone).to_bytes(), set(tmp_path.rglob("*")), []
     for task in ["../t", "../../x", "t/../t", "..", "t\\..", "t\0", str(tmp_path / "x")]:
         path = "/tasks/" + quote(task, safe="").replace(".", "%2E")
         responses += [

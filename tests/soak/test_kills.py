@@ -4,7 +4,6 @@ import multiprocessing
 import random
 import threading
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 
 from auricle.client.client import Client
 from auricle.errors import Unavailable
@@ -16,18 +15,18 @@ from tests.servers import TOKEN, free_port, wait_until
 
 def serve_quietly(settings):
     logging.disable(logging.INFO)
-    serve(replace(settings, log_requests=False))
+    serve(settings.model_copy(update={"log_requests": False}))
 
 
 @contextmanager
-def forked_server(store, checkpoint):
+def forked_server(store, backbone):
     """Forked from a process that has done the imports, which are most of a start."""
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(
         ["pytest", "auricle_server.app", "auricle.engine.openvino.runner"]
     )
     settings = Settings(
-        port=free_port(), store=str(store), backbone=str(checkpoint.folder), admin_token=TOKEN
+        port=free_port(), store=str(store), backbone=str(backbone.folder), admin_token=TOKEN
     )
     (process := context.Process(target=serve_quietly, args=[settings])).start()
 
@@ -69,12 +68,12 @@ def write_until_killed(client, files, chance, acknowledged):
                 acknowledged[entry] = {"event": "pruned", "versions": pruned}
 
 
-def test_kill_9_loses_nothing_that_was_acknowledged(soak, checkpoint, tmp_path):
+def test_kill_9_loses_nothing_that_was_acknowledged(soak, backbone, tmp_path):
     kills, chance = soak.size(4, 200), random.Random(0)
-    files = [random_task(checkpoint, "t", seed).to_bytes() for seed in range(4)]
+    files = [random_task(backbone, "t", seed).to_bytes() for seed in range(4)]
     acknowledged, lost = {}, []
     for life in range(kills + 1):
-        with forked_server(tmp_path, checkpoint) as (process, client):
+        with forked_server(tmp_path, backbone) as (process, client):
             if not life:
                 client.publish(files[0])
             log = {entry.revision: entry.model_dump() for entry in client.log("t")}

@@ -134,8 +134,8 @@ class OneTask(RuleBasedStateMachine):
         assert self.client.classify(CLIP, self.task).version == answers
 
 
-def test_any_sequence_of_writes_matches_a_simple_model(soak, own_server, admin, checkpoint):
-    files = [random_task(checkpoint, seed=seed, kind="linear").to_bytes() for seed in range(3)]
+def test_any_sequence_of_writes_matches_a_simple_model(soak, own_server, admin, backbone):
+    files = [random_task(backbone, seed=seed, kind="linear").to_bytes() for seed in range(3)]
     runs = count()
     run_state_machine_as_test(
         lambda: OneTask(admin, own_server.store, files, f"run{next(runs)}"),

@@ -10,9 +10,7 @@ QUEUE = 16  # of `own_server`
 LONG, SHORT = wav(noise(30, 2000), 2000), wav(noise(1))
 
 
-def test_ten_times_the_load_gets_200_or_429_and_leaves_no_trace(
-    soak, own_server, admin, checkpoint
-):
+def test_ten_times_the_load_gets_200_or_429_and_leaves_no_trace(soak, own_server, admin, backbone):
     def post(task="busy", clip=LONG):
         start = time.perf_counter()
         with closing(HTTPConnection(own_server.url.removeprefix("http://"), timeout=120)) as http:
@@ -24,7 +22,7 @@ def test_ten_times_the_load_gets_200_or_429_and_leaves_no_trace(
         return response.status, time.perf_counter() - start
 
     for seed, task in enumerate(["busy", "quiet"]):
-        admin.publish(random_task(checkpoint, task, seed).to_bytes())
+        admin.publish(random_task(backbone, task, seed).to_bytes())
     with ThreadPoolExecutor(256) as threads:
         start, rounds = time.perf_counter(), soak.size(1, 8)
         for _ in range(rounds):

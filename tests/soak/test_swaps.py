@@ -17,11 +17,11 @@ CLIP = wav(np.r_[tone(440), tone(2000), tone(5000)])  # a swap can fall between 
 
 
 def test_swaps_under_load_fail_nothing_and_leave_nothing(
-    soak, own_server, admin, checkpoint, tmp_path
+    soak, own_server, admin, backbone, tmp_path
 ):
     swaps = soak.size(20, 1000)
-    tasks = [random_task(checkpoint, "t", seed) for seed in range(KINDS)]
-    reference = Local(tmp_path / "reference", backbone=str(checkpoint.folder))
+    tasks = [random_task(backbone, "t", seed) for seed in range(KINDS)]
+    reference = Local(tmp_path / "reference", backbone=str(backbone.folder))
     expected = [
         scores(reference.classify(CLIP, reference.publish(t.to_bytes()).task)) for t in tasks
     ]
@@ -78,11 +78,11 @@ def test_swaps_under_load_fail_nothing_and_leave_nothing(
     )
 
 
-def test_a_clip_scores_the_same_alone_and_in_any_company(soak, admin, checkpoint):
+def test_a_clip_scores_the_same_alone_and_in_any_company(soak, admin, backbone):
     forms = [{}, {}, {"kind": "linear"}, {"output": "sigmoid"}]
     forms += soak.size([], [{"profile": PROFILES["paper"]}])
     tasks = [
-        admin.publish(random_task(checkpoint, f"t{seed}", seed, **form).to_bytes()).task
+        admin.publish(random_task(backbone, f"t{seed}", seed, **form).to_bytes()).task
         for seed, form in enumerate(forms)
     ]
     clips = [wav(tone(300)), wav(noise(0.4)), wav(noise(2.5, seed=1)), wav(tone(3000, 4))]

@@ -4,8 +4,8 @@ from tests.makers import random_task
 
 
 @pytest.fixture(scope="session")
-def files(checkpoint):
-    tasks = [random_task(checkpoint, seed=seed, kind="linear") for seed in range(16)]
+def files(backbone):
+    tasks = [random_task(backbone, seed=seed, kind="linear") for seed in range(16)]
     return [(task.to_bytes(), task.manifest) for task in tasks]
 
 

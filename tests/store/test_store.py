@@ -85,8 +85,8 @@ def test_a_damaged_file_is_noticed_and_publishing_it_again_mends_it(store, files
     assert live(store) == (2, files[1][0])
 
 
-def test_a_manifest_of_any_size_is_read_and_an_empty_file_is_damage(store, backend, checkpoint):
-    wide = random_task(checkpoint, labels=[f"{n:060}" for n in range(1000)], kind="linear")
+def test_a_manifest_of_any_size_is_read_and_an_empty_file_is_damage(store, backend, backbone):
+    wide = random_task(backbone, labels=[f"{n:060}" for n in range(1000)], kind="linear")
     assert len(wide.manifest.model_dump_json()) > 2**16
     published, _ = store.publish("wide", wide.to_bytes(), wide.manifest)
     assert store.files.manifest("wide", published) == wide.manifest

@@ -8,14 +8,15 @@ import safetensors.numpy
 import safetensors.torch
 import torch
 
+from auricle.backbones.find import Backbones
 from auricle.errors import BadTaskFile
 from auricle.task.file import TaskFile
 from tests.makers import random_task
 
 
 @pytest.fixture
-def task(checkpoint):
-    return random_task(checkpoint, labels=("собака", 'a "b"\n', "c"))
+def task(backbone):
+    return random_task(backbone, labels=("собака", 'a "b"\n', "c"))
 
 
 def with_field(task, path, value):
@@ -26,10 +27,10 @@ def with_field(task, path, value):
     return safetensors.numpy.save(task.tensors, {"auricle": json.dumps(manifest)})
 
 
-def test_a_file_comes_back_whole_and_any_safetensors_reader_opens_it(task, checkpoint, tmp_path):
+def test_a_file_comes_back_whole_and_any_safetensors_reader_opens_it(task, backbone, tmp_path):
     (path := tmp_path / "task.safetensors").write_bytes(task.to_bytes())
     again = TaskFile.from_bytes(path.read_bytes())
-    again.check(checkpoint)
+    again.check(Backbones(backbone))
     assert again.manifest == task.manifest
     assert again.to_bytes() == task.to_bytes()
     with safetensors.safe_open(path, "np") as file:
@@ -51,9 +52,9 @@ def test_another_kind_of_file_is_refused(data):
         TaskFile.from_bytes(data)
 
 
-def test_a_file_for_other_weights_of_the_same_name_is_refused(task, checkpoint):
+def test_a_file_for_other_weights_of_the_same_name_is_refused(task, backbone):
     with pytest.raises(BadTaskFile, match="another backbone"):
-        task.check(replace(checkpoint, digest="0" * 64))
+        task.check(Backbones())
 
 
 @pytest.mark.parametrize(
@@ -70,11 +71,11 @@ def test_a_file_for_other_weights_of_the_same_name_is_refused(task, checkpoint):
         ("head.more", lambda t: np.zeros(1), "unknown tensor 'head.more'"),
     ],
 )
-def test_a_bad_tensor_is_refused_by_name(task, checkpoint, name, change, cause):
+def test_a_bad_tensor_is_refused_by_name(task, backbone, name, change, cause):
     tensors = task.tensors | {name: change(task.tensors.get(name))}
     data = replace(task, tensors={k: t for k, t in tensors.items() if t is not None}).to_bytes()
     with pytest.raises(BadTaskFile, match=cause):
-        TaskFile.from_bytes(data).check(checkpoint)
+        TaskFile.from_bytes(data).check(Backbones(backbone))
 
 
 def test_bfloat16_is_refused(task):

@@ -4,7 +4,7 @@ from scipy.spatial.distance import cdist, mahalanobis
 from scipy.special import expit, softmax
 
 from auricle.task.file import TaskFile
-from auricle.task.head import Head, Scored, combine, status_of
+from auricle.task.head import Scored
 from auricle.task.manifest import Label
 from tests.makers import random_task
 
@@ -13,8 +13,12 @@ DOG, CAT, HUM = [0.8, 0.1, 0.1], [0.01, 0.98, 0.01], [0.01, 0.01, 0.98]
 
 
 @pytest.fixture
-def manifest(checkpoint):
-    return random_task(checkpoint).manifest.model_copy(update={"labels": LABELS})
+def manifest(backbone):
+    return random_task(backbone).manifest.model_copy(update={"labels": LABELS})
+
+
+def head(manifest):
+    return TaskFile(manifest, {}).head()
 
 
 def heard(scores, db=0, distance=0.0):
@@ -22,7 +26,7 @@ def heard(scores, db=0, distance=0.0):
 
 
 def label(manifest, windows):
-    return manifest.label_names[combine(manifest, windows).scores.argmax()]
+    return manifest.label_names[head(manifest).combine(windows).scores.argmax()]
 
 
 def test_a_short_event_decides_an_hour_of_quiet_noise(manifest):
@@ -40,34 +44,34 @@ def test_background_does_not_win_when_two_events_split_the_vote(manifest):
 
 
 def test_equally_loud_windows_are_averaged(manifest):
-    clip = combine(manifest, [heard(DOG), heard(DOG), heard(CAT)])
+    clip = head(manifest).combine([heard(DOG), heard(DOG), heard(CAT)])
     np.testing.assert_allclose(clip.scores, np.mean([DOG, DOG, CAT], axis=0))
 
 
 def test_a_sigmoid_task_reports_every_event_but_none_in_faint_noise(manifest):
     manifest = manifest.model_copy(update={"output": "sigmoid"})
-    assert list(combine(manifest, [heard(DOG), heard(CAT, -30)]).scores) == [0.8, 0.98, 0.1]
-    assert list(combine(manifest, [heard(DOG), heard(CAT, -50)]).scores) == DOG
+    assert list(head(manifest).combine([heard(DOG), heard(CAT, -30)]).scores) == [0.8, 0.98, 0.1]
+    assert list(head(manifest).combine([heard(DOG), heard(CAT, -50)]).scores) == DOG
 
 
 def test_the_strangest_window_decides_an_anomaly(manifest):
     manifest = manifest.model_copy(update={"output": "anomaly"})
     strange = heard(CAT, -30, distance=3)
-    assert combine(manifest, [heard(DOG, distance=1), strange]) is strange
+    assert head(manifest).combine([heard(DOG, distance=1), strange]) is strange
 
 
 def test_the_status_says_how_far_to_trust_the_label(manifest):
     manifest = manifest.model_copy(update={"max_distance": 0.5})
-    assert status_of(manifest, heard(DOG)) == "ok"
-    assert status_of(manifest, heard([0.4, 0.3, 0.3])) == "uncertain"
-    assert status_of(manifest, heard(DOG, distance=0.6)) == "uncertain"
-    assert status_of(manifest, combine(manifest, [heard(HUM)] * 3)) == "background"
-    assert combine(manifest, []) is None
+    assert head(manifest).status(heard(DOG)) == "ok"
+    assert head(manifest).status(heard([0.4, 0.3, 0.3])) == "uncertain"
+    assert head(manifest).status(heard(DOG, distance=0.6)) == "uncertain"
+    assert head(manifest).status(head(manifest).combine([heard(HUM)] * 3)) == "background"
+    assert head(manifest).combine([]) is None
 
 
 @pytest.mark.parametrize("output", ["softmax", "sigmoid", "anomaly"])
-def test_scores_follow_from_the_tensors_as_documented(checkpoint, output):
-    task = random_task(checkpoint, labels="ab", output=output, temperature=2, max_distance=0.7)
+def test_scores_follow_from_the_tensors_as_documented(backbone, output):
+    task = random_task(backbone, labels="ab", output=output, temperature=2, max_distance=0.7)
     random = np.random.default_rng(0)
     features, centre, scale, *examples = random.normal(size=(7, len(task.tensors["head.scale"])))
     examples = examples / np.linalg.norm(examples, axis=1, keepdims=True)
@@ -82,6 +86,6 @@ def test_scores_follow_from_the_tensors_as_documented(checkpoint, output):
         distance = cdist([z], examples, "cosine").min()
         logits = (tensors["head.weight"] @ z + tensors["head.bias"]) / 2
         expected = softmax(logits) if output == "softmax" else expit(logits)
-    scored = Head(TaskFile(task.manifest, tensors)).score(features.astype(np.float32))
+    scored = TaskFile(task.manifest, tensors).head().score(features.astype(np.float32))
     np.testing.assert_allclose(scored.scores, expected, atol=1e-5)
     assert scored.distance == pytest.approx(distance, abs=1e-5)

@@ -7,7 +7,6 @@ from auricle.audio.windows import Window
 from auricle.errors import BadTaskFile
 from auricle.local import Local
 from auricle.task import self_check
-from auricle.task.head import Head
 from auricle.task.manifest import Evidence, SelfCheck
 from tests.makers import random_task, tone, wav
 
@@ -15,8 +14,8 @@ OUTPUTS = pytest.mark.parametrize("output", ["softmax", "sigmoid", "anomaly"])
 
 
 @pytest.fixture(scope="module")
-def local(checkpoint, tmp_path_factory):
-    return Local(tmp_path_factory.mktemp("store"), backbone=str(checkpoint.folder))
+def local(backbone, tmp_path_factory):
+    return Local(tmp_path_factory.mktemp("store"), backbone=str(backbone.folder))
 
 
 def changed(file, **fields):
@@ -29,7 +28,7 @@ def claiming(file, scores, signal=self_check.SIGNAL):
 
 def checked_task(local, output):
     labels = "ab" if output == "anomaly" else "abcdefgh"
-    file = random_task(local.engine.checkpoint, labels=labels, output=output, max_distance=0.5)
+    file = random_task(local.engine.backbones.first, labels=labels, output=output, max_distance=0.5)
     window = Window.of(self_check.signal(file.manifest.front_end))
     ((_, scored),) = local.engine.score(local.engine.load(file), iter([window]))
     return claiming(file, scored.scores.tolist())
@@ -47,14 +46,14 @@ def test_a_file_goes_live_only_with_the_front_end_that_it_was_trained_with(local
 
 @OUTPUTS
 @pytest.mark.parametrize("scale", [1, 300])
-def test_rounding_passes_whatever_the_heads_gain(checkpoint, output, scale):
-    file = random_task(checkpoint, labels="ab", output=output, max_distance=0.5, temperature=0.3)
+def test_rounding_passes_whatever_the_heads_gain(backbone, output, scale):
+    file = random_task(backbone, labels="ab", output=output, max_distance=0.5, temperature=0.3)
     size, random = len(file.tensors["head.scale"]), np.random.default_rng(0)
-    head = Head(replace(file, tensors=file.tensors | {"head.scale": np.full(size, scale)}))
+    head = replace(file, tensors=file.tensors | {"head.scale": np.full(size, scale)}).head()
     for features in random.normal(size=(200, size)) * random.uniform(0, 1, (200, 1)) ** 3:
-        manifest = claiming(file, head.score(features).scores.tolist()).manifest
+        head.manifest = claiming(file, head.score(features).scores.tolist()).manifest
         rounded = head.score(features + random.normal(0.02, 0.035, size))
-        self_check.verify(manifest, head, rounded, "int8")
+        self_check.verify(head, rounded, "int8")
 
 
 def test_a_file_that_another_server_stored_is_checked_before_it_answers(local):
@@ -64,8 +63,8 @@ def test_a_file_that_another_server_stored_is_checked_before_it_answers(local):
         local.classify(wav(tone(440)), "unchecked")
 
 
-def test_malformed_scores_are_refused_unless_the_signal_is_unknown(local, checkpoint):
-    file = random_task(checkpoint)
+def test_malformed_scores_are_refused_unless_the_signal_is_unknown(local, backbone):
+    file = random_task(backbone)
     for scores in [[], [1], [2, 0, 0]]:
         with pytest.raises(BadTaskFile, match="one score"):
             local.publish(claiming(file, scores).to_bytes())

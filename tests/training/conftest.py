@@ -37,9 +37,9 @@ def folder(tmp_path):
 
 
 @pytest.fixture
-def run(checkpoint, tmp_path, said):
+def run(backbone, tmp_path, said):
     def run(data, progress=said, out="task.safetensors", **options):
-        options = Options(task="task", backbone=str(checkpoint.folder), **options)
+        options = Options(task="task", backbone=str(backbone.folder), **options)
         return train(read_data(data), options, tmp_path / out, progress)
 
     return run

@@ -1,17 +1,9 @@
 import numpy as np
 import pytest
 from scipy.special import softmax
-from scipy.stats import binomtest
 
 from auricle_training.learn import ridge
 from auricle_training.learn.calibrate import fit_temperature, usual_limit
-from auricle_training.measure.metrics import wilson
-
-
-@pytest.mark.parametrize(("right", "count"), [(340, 400), (10, 10), (0, 3)])
-def test_the_interval_is_wilsons(right, count):
-    expected = binomtest(right, count).proportion_ci(method="wilson")
-    assert wilson(right / count, count) == pytest.approx(tuple(expected), abs=1e-4)
 
 
 def test_calibration_finds_the_temperature_that_made_the_labels():

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from auricle.audio.presets import sls_front_end
+from auricle.backbones.sls import Sls
 from auricle.errors import BadData, BadRequest
 from auricle.local import Local
 from auricle_training.data.read import read_data
@@ -19,7 +19,7 @@ BEEPS = {
 
 
 def test_a_distilled_task_learns_resumes_and_passes_its_self_check(
-    run, folder, checkpoint, said, tmp_path
+    run, folder, backbone, said, tmp_path
 ):
     class Dies(Progress):
         def say(self, message):
@@ -36,20 +36,20 @@ def test_a_distilled_task_learns_resumes_and_passes_its_self_check(
     assert run(data, **options).to_bytes() == whole.to_bytes()
     assert "Resuming after step 1" in said.text
     assert (whole.manifest.backbone, whole.manifest.evidence.recipe["teacher"]) == (None, "task")
-    local = Local(tmp_path / "store", backbone=str(checkpoint.folder))
+    local = Local(tmp_path / "store", backbone=str(backbone.folder))
     local.publish(whole.to_bytes())
     assert [local.classify(wav(x(999)), "task").label for x in BEEPS.values()] == list(BEEPS)
 
 
-def test_a_target_is_half_the_label_and_half_the_teachers_softened_scores(folder, checkpoint):
-    teacher = random_task(checkpoint, labels=["low", "other", "high"])
+def test_a_target_is_half_the_label_and_half_the_teachers_softened_scores(folder, backbone):
+    teacher = random_task(backbone, labels=["low", "other", "high"])
     teacher.tensors["head.weight"][:] = 0
     teacher.tensors["head.bias"][:] = np.log([9, 50, 1])  # so 3 to 1 at twice the temperature
     student, clips = (
         random_standalone(labels=list(BEEPS)).manifest,
         read_data(folder(BEEPS, 1)).clips,
     )
-    options = Options("task", backbone=str(checkpoint.folder))
+    options = Options("task", backbone=str(backbone.folder))
 
     targets = taught_targets(teacher, student, clips, options, Progress())
 
@@ -63,7 +63,7 @@ def test_augmentation_spares_what_the_labels_mean(meaning):
             return tone(1000 * 1.06**label, hiss=0.2, seed=seed)
         return noise(seed=seed) * (1.1 + np.sin(np.arange(16_000) * (8 + label) * np.pi / 8000))
 
-    front_end, labels = sls_front_end(16_000, 1), np.arange(100) % 5
+    front_end, labels = Sls().front_end(1, 16_000), np.arange(100) % 5
     power = np.stack([front_end.mel_power(sound(x, i)) for i, x in enumerate(labels)])
     training_set = TrainingSet(power, np.arange(100), np.eye(5)[labels], exclusive=True)
     chosen = sls_recipe(training_set, front_end, None).augmentations
@@ -75,12 +75,17 @@ def test_from_goes_on_with_the_earlier_network(run, folder, tmp_path):
     (tmp_path / "earlier").write_bytes(earlier.to_bytes())
     file = run(folder(BEEPS, 4), method="sls", start_from=tmp_path / "earlier", epochs=1)
     name = "stages.3.blocks.0.fc1.weight"
-    assert np.corrcoef(file.sls[name].ravel(), earlier.sls[name].ravel())[0, 1] > 0.9
+    assert (
+        np.corrcoef(file.tensors[f"sls.{name}"].ravel(), earlier.tensors[f"sls.{name}"].ravel())[
+            0, 1
+        ]
+        > 0.9
+    )
 
 
-def test_options_that_do_not_fit_are_refused(run, folder, checkpoint, tmp_path):
+def test_options_that_do_not_fit_are_refused(run, folder, backbone, tmp_path):
     data, adapter, tiny = folder(BEEPS, 2), tmp_path / "adapter", tmp_path / "tiny"
-    adapter.write_bytes(random_task(checkpoint, labels=["low", "mid"]).to_bytes())
+    adapter.write_bytes(random_task(backbone, labels=["low", "mid"]).to_bytes())
     tiny.write_bytes(random_standalone(output="sigmoid").to_bytes())
     for options, error, cause in [
         ({"teacher": adapter}, BadRequest, "is for --method sls"),

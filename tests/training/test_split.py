@@ -44,15 +44,13 @@ def test_training_clips_that_share_a_group_with_the_test_set_are_left_out():
     assert "2 left out" in sides.description
 
 
-def test_a_quieter_copy_under_another_name_is_the_same_recording(
-    folder, checkpoint, said, tmp_path
-):
+def test_a_quieter_copy_under_another_name_is_the_same_recording(folder, backbone, said, tmp_path):
     data = folder(
         {"a": lambda seed: tone(300, hiss=0.2, seed=seed), "b": lambda seed: noise(seed=seed)}
     )
     (data / "a" / "copy.wav").write_bytes(wav(tone(300, hiss=0.2, seed=3) / 4))
 
-    plan = make_plan(read_data(data), Options("t", backbone=str(checkpoint.folder)), tmp_path, said)
+    plan = make_plan(read_data(data), Options("t", backbone=str(backbone.folder)), tmp_path, said)
 
     group = {
         f"{c.labels[0]}/{c.path.stem}": g

@@ -3,9 +3,9 @@ import json
 import pytest
 import torch
 
+from auricle.backbones.backbone import Graph
 from auricle.errors import BadData
 from auricle.model.profile import PROFILES
-from auricle.task.manifest import Graph
 from auricle_training.data.clips import Clip, DataSet
 from auricle_training.data.read import read_data
 from auricle_training.options import Options
@@ -18,7 +18,7 @@ from auricle_training.train import train
 from tests.makers import tone
 from tests.servers import auricle
 
-SHALLOW = Graph(profile=PROFILES["fast"], mels=128, frames=32)
+SHALLOW = Graph(backbone="", profile=PROFILES["fast"], mels=128, frames=32)
 
 
 def beeps(*pitches):
@@ -26,8 +26,8 @@ def beeps(*pitches):
 
 
 @pytest.fixture
-def options(checkpoint):
-    return Options("study", backbone=str(checkpoint.folder), epochs=2)
+def options(backbone):
+    return Options("study", backbone=str(backbone.folder), epochs=2)
 
 
 @pytest.fixture
@@ -40,8 +40,8 @@ def study(options, tmp_path):
 
 
 @pytest.mark.parametrize("method", METHODS[1:], ids=lambda method: method.name)
-def test_a_method_starts_as_the_backbone_and_each_parameter_learns(checkpoint, method):
-    plain, body = (x.encoder(checkpoint, SHALLOW, "cpu") for x in (METHODS[0], method))
+def test_a_method_starts_as_the_backbone_and_each_parameter_learns(backbone, method):
+    plain, body = (x.encoder(backbone, SHALLOW, "cpu") for x in (METHODS[0], method))
     x = torch.randn(2, 128, 32)
     if method.name != "prompt tuning":  # its tokens are attended to from the start
         torch.testing.assert_close(body(x), plain(x), atol=0.05, rtol=0)
@@ -130,10 +130,10 @@ def test_a_cap_keeps_rare_labels_and_the_whole_test_set(options, tmp_path):
     assert [kept.count(kind) for kind in dict.fromkeys(kinds)] == [15, 5, 2, 30]
 
 
-def test_a_test_fold_is_for_the_data_that_has_folds(checkpoint, tmp_path):
+def test_a_test_fold_is_for_the_data_that_has_folds(backbone, tmp_path):
     def subjects(*folds):
         data = {str(x): DataSet((Clip(tmp_path, ("a",), fold=x),), "") for x in folds}
-        options = Options("study", backbone=str(checkpoint.folder), test_fold=5)
+        options = Options("study", backbone=str(backbone.folder), test_fold=5)
         return Study(data, options, tmp_path, Progress()).subjects
 
     assert [subject.options.test_fold for subject in subjects(5, None)] == [5, None]

@@ -9,10 +9,11 @@ import torch
 from auricle import Client
 from auricle.analysis import classify as analysis
 from auricle.audio.decode import Recording
+from auricle.backbones.find import Backbones
+from auricle.backbones.vit import TimmVit
 from auricle.engine.engine import Engine
-from auricle.engine.scheduler import Ticket
+from auricle.engine.ticket import Ticket
 from auricle.errors import BadData
-from auricle.model.vit import Vit
 from auricle_training.progress import Progress
 from tests.makers import noise, tone, wav
 from tests.servers import COMMAND, TOKEN
@@ -26,8 +27,8 @@ BEEPS = {"high": beep(3000), "low": beep(300)}
 
 
 @pytest.fixture(scope="module")
-def hear(checkpoint):
-    engine = Engine(checkpoint, "cpu")
+def hear(backbone):
+    engine = Engine(Backbones(backbone), "cpu")
 
     def answer(file, samples, rate=16_000):
         with Recording(io.BytesIO(wav(samples, rate))) as recording:
@@ -37,13 +38,13 @@ def hear(checkpoint):
 
 
 def test_an_adapter_learns_and_leaves_the_backbone_bit_identical(run, folder, hear, monkeypatch):
-    used, load = [], Vit.load
-    monkeypatch.setattr(Vit, "load", lambda path: used.append((load(path), path)) or used[0][0])
+    used, load = [], TimmVit.load
+    monkeypatch.setattr(TimmVit, "load", lambda self: used.append((load(self), self)) or used[0][0])
 
     file = run(folder(BEEPS), epochs=5)
 
-    ((backbone, path),) = used
-    fresh = load(path).to(backbone.bias.dtype).state_dict()
+    ((backbone, found),) = used
+    fresh = load(found).to(backbone.bias.dtype).state_dict()
     assert all(torch.equal(t.cpu(), fresh[name]) for name, t in backbone.state_dict().items())
     assert np.abs(file.tensors["adapter.up"]).max() > 0
     assert [hear(file, sound(999)).label for sound in BEEPS.values()] == list(BEEPS)
@@ -70,7 +71,10 @@ def test_the_paper_profile_follows_the_papers_recipe(run, folder):
     manifest = run(folder(BEEPS, 4), profile="paper").manifest
     recipe = manifest.evidence.recipe
 
-    assert (manifest.graph.grid.shape, manifest.profile.depth) == ((12, 9), 12)
+    assert (
+        manifest.profile.grid(manifest.front_end.mels, manifest.front_end.frames).shape,
+        manifest.profile.depth,
+    ) == ((12, 9), 12)
     assert (manifest.front_end.frame_length, manifest.front_end.hop) == (400, 160)
     assert (recipe["epochs"], recipe["batch"], recipe["rate"]) == (5, 128, 3e-4)
     assert not recipe["augmentations"]
@@ -189,11 +193,11 @@ def test_the_report_plays_mistakes_and_keeps_labels_as_text(run, folder, tmp_pat
 
 
 def test_the_command_trains_publishes_and_evaluates(
-    folder, checkpoint, server, tmp_path, monkeypatch
+    folder, backbone, server, tmp_path, monkeypatch
 ):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("AURICLE_ADMIN_TOKEN", TOKEN)
-    monkeypatch.setenv("AURICLE_BACKBONE", str(checkpoint.folder))
+    monkeypatch.setenv("AURICLE_BACKBONE", str(backbone.folder))
     data, task = folder(BEEPS), "trained.beeps"
 
     train = ["train", data, "--task", task, "--epochs", "5", "--publish", server.url]

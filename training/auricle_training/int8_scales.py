@@ -17,14 +17,13 @@ from torch import Tensor, nn
 
 from auricle.audio.front_end import FrontEnd
 from auricle.audio.presets import paper_front_end
-from auricle.model.adapter import initial_adapter, unstack
-from auricle.model.checkpoint import Checkpoint
+from auricle.backbones.find import find_backbone
+from auricle.model.adapter import ConvAdapter, initial_adapter, unstack
 from auricle.model.profile import PROFILES
 from auricle.model.vit import Vit
 from auricle.task.file import TaskFile
 from auricle_training.data.clips import Clip
 from auricle_training.data.read import read_data
-from auricle_training.learn import anomaly
 from auricle_training.prepare.decode import decode_clips
 
 _CLIPS = 48  # of each data set
@@ -44,10 +43,11 @@ def measure(backbone: Vit, tasks: list[tuple[TaskFile, list[Clip]]]) -> dict[str
     for file, clips in tasks:
         front_end, profile = file.manifest.front_end, file.manifest.profile
         assert profile, "a standalone task runs no backbone"
-        trained = unstack([torch.tensor(stack).float() for stack in file.adapter or ()])
+        stacks = [file.tensors[f"adapter.{x}"] for x in ConvAdapter._fields if file.learned]
+        trained = unstack([torch.tensor(stack).float() for stack in stacks])
         for spectrogram in _spectrograms(clips, front_end):
             backbone(spectrogram, profile, trained or none)
-            backbone(spectrogram, anomaly.PROFILE, none)  # holds the fast profile's blocks
+            backbone(spectrogram, PROFILES["anomaly"], none)  # holds the fast profile's blocks
         paper = paper_front_end(front_end.sample_rate, front_end.window_s)
         for spectrogram in _spectrograms(clips[: _CLIPS // 3], paper):
             backbone(spectrogram, PROFILES["paper"], none)
@@ -80,8 +80,9 @@ def main(out: str, *pairs: str) -> None:
         usable = [clip for clip in clips if clip.split != "test" and clip.fold != last]
         sample = [usable[i] for i in np.random.default_rng(0).permutation(len(usable))[:_CLIPS]]
         tasks.append((TaskFile.from_bytes(Path(file).read_bytes()), sample))
-    checkpoint = Checkpoint.find(tasks[0][0].manifest.backbone_name)
-    save_file(measure(Vit.load(checkpoint.folder), tasks), out)
+    named = tasks[0][0].manifest.backbone
+    assert named, "a standalone task runs no backbone"
+    save_file(measure(find_backbone(named.name).load(), tasks), out)
 
 
 if __name__ == "__main__":

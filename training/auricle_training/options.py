@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from auricle.model.profile import Attention
+from auricle.model.profile import Attention, Purpose
 
 Method = Literal["adapter", "linear", "anomaly", "sls"]
 ProfileName = Literal["fast", "paper"]
@@ -29,3 +29,9 @@ class Options:
     drop_labels: bool = False
     credit: str = ""
     seed: int = 0
+
+    @property
+    def purpose(self) -> Purpose:
+        if self.profile == "paper":
+            return "paper"
+        return "anomaly" if self.method == "anomaly" else "fast"

@@ -11,13 +11,15 @@ import numpy as np
 from auricle import defaults
 from auricle.api.names import check_task_id
 from auricle.audio.front_end import Floats
+from auricle.backbones.backbone import Backbone
+from auricle.backbones.find import Backbones
+from auricle.backbones.transformer import Transformer
 from auricle.errors import BadData, BadRequest
-from auricle.model.checkpoint import Checkpoint
-from auricle.model.profile import PROFILES, Profile
+from auricle.model.profile import Profile
 from auricle.task.file import TaskFile
-from auricle.task.manifest import MAX_LABEL_LENGTH, MAX_LABELS, BackboneId, Label, Manifest, Output
+from auricle.task.manifest import MAX_LABEL_LENGTH, MAX_LABELS, Label, Manifest, Output
+from auricle.task.outputs import OUTPUTS
 from auricle_training.data.clips import Clip, DataSet, in_test_set
-from auricle_training.learn.anomaly import PROFILE as ANOMALY_PROFILE
 from auricle_training.learn.teacher import read_teacher
 from auricle_training.measure.metrics import ANOMALY, NORMAL, is_normal
 from auricle_training.options import Options
@@ -32,7 +34,7 @@ BACKGROUND_NAMES = ("background", "background_noise", "noise", "silence", "unkno
 
 @dataclass(frozen=True)
 class Plan:
-    checkpoint: Checkpoint | None  # a standalone task needs none
+    backbone: Backbone
     manifest: Manifest  # as yet with no calibration and no evidence
     earlier: TaskFile | None
     teacher: TaskFile | None
@@ -60,19 +62,16 @@ def make_plan(data: DataSet, options: Options, scratch: Path, progress: Progress
     if not anomaly:
         _check_labels(clips, options, earlier)
     teacher = read_teacher(options, {x for clip in clips for x in clip.labels}, _output(clips))
-    usual = earlier.manifest.backbone_name if earlier else defaults.BACKBONE
-    checkpoint = None if options.method == "sls" else Checkpoint.find(options.backbone or usual)
-    if earlier:
-        earlier.check(checkpoint)
+    backbones = _backbones(options, earlier)
+    backbone = earlier.check(backbones) if earlier else backbones.first
 
     surveyed = survey(clips, background, progress)
     clips = [found.clip for found in surveyed]
     if not (seen := [found for found in surveyed if found.clip.split != "test"]):
         raise BadData("Every usable clip is in the test set, so there is nothing to train on.")
-    front_end = (
-        earlier.manifest.front_end if earlier else choose_front_end(seen, options, checkpoint)
-    )
-    profile = _profile(options, earlier, checkpoint) if checkpoint else None
+    front_end = earlier.manifest.front_end if earlier else choose_front_end(seen, options, backbone)
+    profile = _profile(options, earlier, backbone)
+    backbone.check(backbone.graph(front_end, profile))
     examples = make_examples(surveyed, front_end, scratch, progress, every_window=anomaly)
     sides = split(
         clips, examples.fingerprints, options.test_fold, options.seed, validate=not anomaly
@@ -83,36 +82,41 @@ def make_plan(data: DataSet, options: Options, scratch: Path, progress: Progress
     if not anomaly:
         names = _trainable(clips, examples.clip[examples.of(sides.train)])
         # A top score this low is weak evidence. Between two labels it cannot fall under a half.
-        weak = 0.75 if output == "softmax" and len(names) == 2 else 0.5
+        weak = 0.75 if OUTPUTS[output].exclusive and len(names) == 2 else 0.5
         labels = [Label(name=name, threshold=weak, background=name in background) for name in names]
-    adapted = options.method == "adapter" or (earlier is not None and earlier.adapter is not None)
+    adapted = options.method == "adapter" or bool(earlier and earlier.learned)
+    frozen = backbone.id if isinstance(backbone, Transformer) else None
     manifest = Manifest(
         task=options.task,
-        kind="standalone" if not checkpoint else "adapter" if adapted else "linear",
-        backbone=BackboneId(name=checkpoint.name, digest=checkpoint.digest) if checkpoint else None,
-        network=None if checkpoint else "sls",
+        kind="standalone" if not frozen else "adapter" if adapted else "linear",
+        backbone=frozen,
+        network=None if frozen else "sls",
         front_end=front_end,
         profile=profile,
         output="anomaly" if anomaly else output,
         max_distance=1 if anomaly else None,
         labels=tuple(labels),
     )
-    return Plan(checkpoint, manifest, earlier, teacher, clips, examples, sides)
+    return Plan(backbone, manifest, earlier, teacher, clips, examples, sides)
 
 
 def _output(clips: Sequence[Clip]) -> Output:
     return "sigmoid" if any(len(clip.labels) > 1 for clip in clips) else "softmax"
 
 
-def _profile(options: Options, earlier: TaskFile | None, checkpoint: Checkpoint) -> Profile:
-    profile = PROFILES[options.profile or "fast"]
-    if earlier and earlier.manifest.profile:
-        profile = earlier.manifest.profile
-    elif options.method == "anomaly" and options.profile != "paper":
-        profile = ANOMALY_PROFILE
-    if profile.depth > checkpoint.depth:
-        raise BadRequest(f"The profile needs {profile.depth} blocks, and the backbone has fewer.")
-    return dataclasses.replace(profile, attention=options.attention or profile.attention)
+def _backbones(options: Options, earlier: TaskFile | None) -> Backbones:
+    if earlier:
+        return earlier.manifest.find_backbones(options.backbone)
+    if options.method == "sls":
+        return Backbones()
+    return Backbones(options.backbone or defaults.BACKBONE)
+
+
+def _profile(options: Options, earlier: TaskFile | None, backbone: Backbone) -> Profile | None:
+    profile = earlier.manifest.profile if earlier else backbone.profile(options.purpose)
+    return profile and dataclasses.replace(
+        profile, attention=options.attention or profile.attention
+    )
 
 
 def _earlier(options: Options) -> TaskFile | None:
@@ -172,7 +176,7 @@ def _check_labels(clips: Sequence[Clip], options: Options, earlier: TaskFile | N
             f"A task holds at most {MAX_LABELS} labels of {MAX_LABEL_LENGTH} characters. Check "
             "that the label column is the right one."
         )
-    known = earlier.manifest.label_names if earlier and earlier.manifest.output != "anomaly" else []
+    known = earlier.manifest.label_names if earlier and earlier.head().supervised else []
     if (lost := sorted(set(known) - names)) and not options.drop_labels:
         raise BadData(
             f"The earlier task knows {', '.join(map(repr, lost[:10]))}, and the data has no such "

@@ -11,15 +11,19 @@ from typing import Any
 import numpy as np
 import torch
 
+from auricle.atomic import drafted
 from auricle.audio.front_end import Floats
+from auricle.backbones.backbone import Tensors
+from auricle.backbones.find import Backbones
 from auricle.task import self_check
-from auricle.task.file import TaskFile, Tensors
-from auricle.task.head import Head, Scored, combine, lead
-from auricle.task.manifest import Evidence, SelfCheck, SlsGraph
+from auricle.task.file import TaskFile
+from auricle.task.head import Scored, lead
+from auricle.task.manifest import Evidence, SelfCheck
+from auricle.task.outputs import OUTPUTS
 from auricle_training.data.clips import DataSet
 from auricle_training.learn import anomaly, ridge
 from auricle_training.learn.calibrate import class_directions, fit_temperature, usual_limit
-from auricle_training.learn.encoders import AdapterEncoder, Encoder, SlsEncoder
+from auricle_training.learn.encoders import Encoder, encoder_for
 from auricle_training.learn.loop import Learner, Loop, balance
 from auricle_training.learn.recipe import Recipe, fast_recipe, paper_recipe, sls_recipe
 from auricle_training.learn.teacher import taught_targets
@@ -47,9 +51,9 @@ def train(data: DataSet, options: Options, out: Path, progress: Progress) -> Tas
         progress.say(_describe(plan, encoder))
         run = Run(plan, encoder, options, scratch, progress)
         file, verdicts = run.finish(run.learn(run.usual_recipe()))
-        file.check(run.plan.checkpoint)
-        (scratch / out.name).write_bytes(file.to_bytes())
-        (scratch / out.name).replace(out)
+        file.check(Backbones(plan.backbone))
+        with drafted(out) as draft:
+            draft.write_bytes(file.to_bytes())
     except BaseException:
         if not any(scratch.iterdir()):
             scratch.rmdir()
@@ -67,11 +71,8 @@ def report_path(out: Path) -> Path:
 
 def make_encoder(plan: Plan, options: Options) -> Encoder:
     torch.manual_seed(options.seed)
-    graph = plan.manifest.graph
-    if isinstance(graph, SlsGraph):
-        return SlsEncoder(options.device, plan.earlier)
-    assert plan.checkpoint
-    return AdapterEncoder(plan.checkpoint, graph, options.device, plan.earlier)
+    learned = plan.earlier.learned if plan.earlier else None
+    return encoder_for(plan.backbone, plan.manifest.graph, options.device, learned)
 
 
 def _describe(plan: Plan, encoder: Encoder) -> str:
@@ -150,12 +151,13 @@ class Run:
         def features(window: int) -> Floats:
             return stored[[int(np.searchsorted(windows, window))]][0]
 
-        if file.manifest.output != "anomaly":
+        if file.head().supervised:
             file = self._calibrate(file, features)
         scored = zip(measured, self._score(file, features, measured), strict=True)
-        verdicts = [judge(file.manifest, plan.clips[i], clip) for i, clip in scored]
+        head = file.head()
+        verdicts = [judge(head, plan.clips[i], clip) for i, clip in scored]
         signal = plan.manifest.front_end.spectrogram(self_check.signal(plan.manifest.front_end))
-        check = Head(file).score(self._encoder.features(signal[None])[0])
+        check = file.head().score(self._encoder.features(signal[None])[0])
         trained = (plan.clips[index].labels or (NORMAL,) for index in sides.train)
         side = "test" if len(sides.test) else "validation"
         notes = [sides.description, f"figures are from the {side} clips"] if verdicts else []
@@ -164,7 +166,7 @@ class Run:
         if plan.teacher:
             notes.append("the teacher may have seen the held-out clips")
         evidence = Evidence(
-            metrics=summarise(verdicts, file.manifest) if verdicts else {},
+            metrics=summarise(verdicts, head) if verdicts else {},
             recall=recalls(verdicts),
             clips_per_class=Counter(label for labels in trained for label in labels),
             split="; ".join(notes) or sides.description,
@@ -210,7 +212,7 @@ class Run:
 
     def _training_set(self, clips: Indices) -> TrainingSet:
         windows = self.plan.examples.of(clips, representative=True)
-        exclusive = self.plan.manifest.output == "softmax"
+        exclusive = OUTPUTS[self.plan.manifest.output].exclusive
         return TrainingSet(self.plan.examples.power, windows, self.plan.targets(windows), exclusive)
 
     def _features(self, windows: Indices, title: str) -> DiskRows:
@@ -231,7 +233,7 @@ class Run:
         return _with(TaskFile(self.plan.manifest, tensors | self._learned), **changes)
 
     def _calibrate(self, file: TaskFile, features: Callable[[int], Floats]) -> TaskFile:
-        head, training_set = Head(file), self._training_set(self.plan.sides.validation)
+        head, training_set = file.head(), self._training_set(self.plan.sides.validation)
         logits = np.array([head.logits(features(window)) for window in training_set.windows])
         temperature = fit_temperature(
             logits, training_set.targets, exclusive=training_set.exclusive
@@ -253,13 +255,13 @@ class Run:
     def _score(
         self, file: TaskFile, features: Callable[[int], Floats], clips: Indices
     ) -> list[Scored | None]:
-        examples, head = self.plan.examples, Head(file)
+        examples, head = self.plan.examples, file.head()
         heard: defaultdict[int, list[Scored]] = defaultdict(list)
         for window in examples.of(clips):
             heard[examples.clip[window]].append(
                 head.score(features(window), examples.loudness[window])
             )
-        return [combine(file.manifest, heard[i]) for i in clips]
+        return [head.combine(heard[i]) for i in clips]
 
 
 def _with(file: TaskFile, **changes: Any) -> TaskFile:

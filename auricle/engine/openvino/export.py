@@ -1,8 +1,9 @@
-"""Turns the PyTorch backbone into an OpenVINO graph whose inputs include the adapter's weights.
+"""Turns a backbone into an OpenVINO graph whose inputs include a task's weights.
 
 This runs as a process of its own, so that a CPU server never holds torch in its memory.
 """
 
+import pickle
 import sys
 from pathlib import Path
 
@@ -10,40 +11,31 @@ import torch
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
+from auricle.backbones.backbone import Backbone, Graph
 from auricle.engine.openvino.int8 import quantise
 from auricle.engine.openvino.runtime import ov
-from auricle.model.adapter import ConvAdapter, initial_adapter, unstack
-from auricle.model.profile import Profile
-from auricle.model.vit import Vit
-from auricle.task.manifest import Graph
 
 
 class _Flat(nn.Module):
-    def __init__(self, backbone: Vit, profile: Profile) -> None:
+    def __init__(self, backbone: Backbone, graph: Graph) -> None:
         super().__init__()
-        self.backbone, self.profile = backbone, profile
+        self._backbone, self._graph, self.network = backbone, graph, backbone.load()
 
     def forward(self, spectrogram: Tensor, *weights: Tensor) -> Tensor:
-        size = len(ConvAdapter._fields)
-        adapter = [ConvAdapter(*weights[i : i + size]) for i in range(0, len(weights), size)]
-        return self.backbone(spectrogram, self.profile, adapter)
+        return self._backbone.run(self.network, self._graph, spectrogram, weights)
 
 
-def export(backbone: Vit, graph: Graph) -> ov.Model:
-    adapter = unstack(initial_adapter(graph.profile.depth, backbone.width))
-    inputs = torch.zeros(1, graph.mels, graph.frames), *(t.clone() for a in adapter for t in a)
-    with torch.no_grad():
-        program = torch.export.export(_Flat(backbone, graph.profile), inputs)
-    return ov.convert_model(program, input=[list(tensor.shape) for tensor in inputs])
-
-
-def main(out: str, graph_json: str, folder: str, scales: str | None = None) -> None:
-    backbone = Vit.load(Path(folder))
+def export(backbone: Backbone, graph: Graph, scales: Path | None, out: Path) -> None:
+    flat = _Flat(backbone, graph)
     if scales:
-        quantise(backbone, load_file(scales))
-    model = export(backbone, Graph.model_validate_json(graph_json))
+        quantise(flat.network, load_file(scales))
+    weights = (torch.tensor(x).float() for x in backbone.example_inputs(graph))
+    inputs = torch.zeros(1, graph.mels, graph.frames), *weights
+    with torch.no_grad():
+        program = torch.export.export(flat, inputs)
+    model = ov.convert_model(program, input=[list(tensor.shape) for tensor in inputs])
     ov.save_model(model, out, compress_to_fp16=False)
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    export(*pickle.load(sys.stdin.buffer))  # from the parent, as multiprocessing would send them

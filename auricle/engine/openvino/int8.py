@@ -10,8 +10,6 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from auricle.model.vit import Vit
-
 _UNIT = 1 / 16  # any scale but 1, which OpenVINO would drop along with the int8 kernel
 
 
@@ -41,9 +39,9 @@ class Int8Linear(nn.Module):
         return F.linear(x, self.weight.float() * self.weight_step, self.bias)
 
 
-def quantise(backbone: Vit, scales: Mapping[str, Tensor]) -> None:
+def quantise(network: nn.Module, scales: Mapping[str, Tensor]) -> None:
     """`scales` maps a layer's name to [3, inputs]: low, high and mean. Other layers stay float."""
     for name, rows in scales.items():
-        linear = backbone.get_submodule(name)
+        linear = network.get_submodule(name)
         assert isinstance(linear, nn.Linear)
-        backbone.set_submodule(name, Int8Linear(linear, *rows.float()))
+        network.set_submodule(name, Int8Linear(linear, *rows.float()))

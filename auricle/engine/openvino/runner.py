@@ -1,24 +1,26 @@
-"""The CPU runner: OpenVINO graphs that take the adapter's weights as inputs."""
+"""The CPU runner: OpenVINO graphs that take a task's weights as inputs."""
 
 import queue
 from collections.abc import Sequence
+from functools import cache
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from auricle.audio.front_end import Floats
+from auricle.backbones.backbone import Backbone, Graph
 from auricle.defaults import Precision
 from auricle.engine.cache import Cache
 from auricle.engine.openvino.graph_files import graph_file, scales_file
 from auricle.engine.openvino.runtime import core, ops, ov
-from auricle.engine.runner import MAX_GRAPHS, FloatGraph, Row, Stacked, Weights
+from auricle.engine.runner import MAX_GRAPHS, Row, Weights
 from auricle.errors import BadSetting
-from auricle.model.checkpoint import Checkpoint
-from auricle.task.manifest import Graph
 
 _THREADS_PER_LANE = 4
 
 
-class Request:
+class _Request:
     """One graph's buffers, for one row at a time."""
 
     def __init__(self, compiled: ov.CompiledModel) -> None:
@@ -51,44 +53,55 @@ class Request:
 class _Lane:
     """A few threads. Sharing a lone row answers soonest, and a row each does the most."""
 
-    def __init__(self, wide: ov.CompiledModel, narrow: ov.CompiledModel, threads: int) -> None:
-        self._wide = Request(wide)
-        self._narrow = [Request(narrow) for _ in range(threads)]
+    def __init__(self, wide: _Request, narrow: Sequence[_Request]) -> None:
+        self._wide, self._narrow = wide, narrow
 
     def run(self, rows: Sequence[Row]) -> Sequence[Floats]:
-        if len(rows) <= len(self._narrow) / 2:
+        if not self._narrow or len(rows) <= len(self._narrow) / 2:
             return list(map(self._wide.run, rows))
         for request, row in zip(self._narrow, rows, strict=False):
             request.start(row)
         return [request.result() for request in self._narrow[: len(rows)]]
 
 
-class CpuRunner:
-    device = "cpu"
+class Cpu:
+    name = "cpu"
 
-    def __init__(self, checkpoint: Checkpoint, precision: Precision) -> None:
-        self._checkpoint = checkpoint
+    def __init__(self, precision: Precision) -> None:
+        self._precision = precision
+        _, threads = core.get_property("CPU", "RANGE_FOR_STREAMS")
+        self.lanes: int = max(1, threads // _THREADS_PER_LANE)
+        self.max_batch: int = threads // self.lanes
+
+    def runner(self, backbone: Backbone) -> "CpuRunner":
+        if backbone.tiny:
+            return CpuRunner(backbone, "fp32", self.lanes, threads=1)
+        return CpuRunner(backbone, self._precision, self.lanes, self.max_batch)
+
+
+class CpuRunner:
+    def __init__(self, backbone: Backbone, precision: Precision, lanes: int, threads: int) -> None:
+        """`threads` is for each lane."""
+        self._backbone, self._lane_count, self._threads = backbone, lanes, threads
         has_bf16 = "BF16" in core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
         self.precision: str = self._choose(precision, has_bf16)
         # What the adapters, attention and the residual stream run in.
         self._float = ov.Type.bf16 if has_bf16 and self.precision != "fp32" else ov.Type.f32
-        _, threads = core.get_property("CPU", "RANGE_FOR_STREAMS")
-        self.lanes: int = max(1, threads // _THREADS_PER_LANE)
-        self.max_batch: int = threads // self.lanes
         self._graphs: Cache[queue.SimpleQueue[_Lane]] = Cache(MAX_GRAPHS)
-        self._cast = self._compile_cast()
 
     def prepare(self, graph: Graph) -> None:
         self._lanes(graph)
 
-    def load(self, adapter: Stacked) -> Weights:
-        stacks = [self._to_float(stack) for stack in adapter]
+    def load(self, inputs: Sequence[NDArray[Any]]) -> Weights:
+        if not inputs:
+            return Weights([], 0)
+        flat = self._to_float(np.concatenate([x.ravel() for x in inputs]))
+        parts = np.split(flat, np.cumsum([x.size for x in inputs[:-1]], dtype=int))
         tensors = [
-            ov.Tensor(site, list(site.shape), self._float)
-            for sites in zip(*stacks, strict=True)
-            for site in sites
+            ov.Tensor(part, list(x.shape), self._float)
+            for part, x in zip(parts, inputs, strict=True)
         ]
-        return Weights(tensors, sum(stack.nbytes for stack in stacks))
+        return Weights(tensors, flat.nbytes)
 
     def run(self, graph: Graph, rows: Sequence[Row]) -> Sequence[Floats]:
         lanes = self._lanes(graph)
@@ -104,8 +117,8 @@ class CpuRunner:
             "bf16": None if has_bf16 else "this CPU has no bf16",
             "fp32": None,
         }
-        if not scales_file(self._checkpoint).exists():
-            obstacles["int8"] = f"there are no int8 scales for {self._checkpoint.name!r}"
+        if not scales_file(self._backbone).exists():
+            obstacles["int8"] = f"there are no int8 scales for {self._backbone.name!r}"
         elif not int8_is_exact():
             obstacles["int8"] = "this CPU has no VNNI, so int8 sums overflow"
         if wanted == "auto":
@@ -114,43 +127,46 @@ class CpuRunner:
             raise BadSetting(f"Cannot run in {wanted}: {obstacles[wanted]}. Use --precision auto.")
         return wanted
 
-    def _compile_cast(self) -> ov.CompiledModel:
-        x = ops.parameter([-1], np.float16)
-        model = ov.Model([ops.convert(x, self._float)], [x])
-        config = {"INFERENCE_NUM_THREADS": 1, "INFERENCE_PRECISION_HINT": self._float}
-        return core.compile_model(model, "CPU", config)
-
-    def _to_float(self, stack: np.ndarray) -> np.ndarray:
+    def _to_float(self, flat: NDArray[Any]) -> NDArray[Any]:
         """Numpy has no bf16, and is slow at float16. The result holds the bits of the new type."""
-        request = self._cast.create_infer_request()
-        request.infer(stack.astype(np.float16, copy=False).ravel(), share_inputs=True)
-        return np.array(request.get_output_tensor().data).reshape(stack.shape)
+        request = _cast(flat.dtype, self._float).create_infer_request()
+        request.infer(flat, share_inputs=True)
+        return np.array(request.get_output_tensor().data)
 
     def _lanes(self, graph: Graph) -> queue.SimpleQueue[_Lane]:
         return self._graphs.get(graph, lambda: self._compile(graph))
 
     def _compile(self, graph: Graph) -> queue.SimpleQueue[_Lane]:
-        int8 = self.precision == "int8" and not isinstance(graph, FloatGraph)
-        scales = scales_file(self._checkpoint) if int8 else None
-        model = core.read_model(graph_file(self._checkpoint, graph, scales))
+        scales = scales_file(self._backbone) if graph.int8 else None
+        model = core.read_model(graph_file(self._backbone, graph, scales))
         steps = ov.preprocess.PrePostProcessor(model)
         for index in range(1, len(model.inputs)):
             steps.input(index).tensor().set_element_type(self._float)
+        model = steps.build()
         config = {
             "INFERENCE_PRECISION_HINT": self._float,
             "ENABLE_CPU_PINNING": False,  # a lone row runs on its caller's thread
             "PERFORMANCE_HINT": "LATENCY",
         }
-        model = steps.build()
+        if self._threads == 1:
+            config["INFERENCE_NUM_THREADS"] = self._lane_count
 
-        def compiled(streams: int) -> ov.CompiledModel:
-            return core.compile_model(model, "CPU", config | {"NUM_STREAMS": streams})
+        def requests(streams: int) -> list[_Request]:
+            compiled = core.compile_model(model, "CPU", config | {"NUM_STREAMS": streams})
+            return [_Request(compiled) for _ in range(streams)]
 
-        wide, narrow = compiled(self.lanes), compiled(self.lanes * self.max_batch)
+        narrow = requests(self._lane_count * self._threads) if self._threads > 1 else []
         lanes: queue.SimpleQueue[_Lane] = queue.SimpleQueue()
-        for _ in range(self.lanes):
-            lanes.put(_Lane(wide, narrow, self.max_batch))
+        for index, wide in enumerate(requests(self._lane_count)):
+            lanes.put(_Lane(wide, narrow[index :: self._lane_count]))
         return lanes
+
+
+@cache
+def _cast(source: np.dtype, target: ov.Type) -> ov.CompiledModel:
+    x = ops.parameter([-1], source)
+    config = {"INFERENCE_NUM_THREADS": 1, "INFERENCE_PRECISION_HINT": target}
+    return core.compile_model(ov.Model([ops.convert(x, target)], [x]), "CPU", config)
 
 
 def int8_is_exact() -> bool:

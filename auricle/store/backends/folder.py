@@ -1,10 +1,9 @@
 """Durable, atomic objects in a folder."""
 
 import os
-import uuid
-from collections.abc import Callable
 from pathlib import Path
 
+from auricle.atomic import drafted, sync
 from auricle.errors import StoreError
 
 
@@ -34,10 +33,10 @@ class Folder:
         return [path.relative_to(self.root).as_posix() for path in files]
 
     def put(self, key: str, data: bytes) -> None:
-        self._write(key, data, os.replace)
+        self._write(key, data, replace=True)
 
     def create(self, key: str, data: bytes) -> bool:
-        return self._write(key, data, os.link)
+        return self._write(key, data, replace=False)
 
     def share(self, source: str, key: str, data: bytes) -> bool:
         if self.read(source) != data:
@@ -45,7 +44,7 @@ class Folder:
         try:
             (self.root / key).parent.mkdir(parents=True, exist_ok=True)
             os.link(self.root / source, self.root / key)
-            self._sync_folders(key)
+            sync(*self._folders(key))
         except OSError:
             return False
         return True
@@ -58,36 +57,22 @@ class Folder:
                 f"The store cannot remove {key}: {error.strerror}. Check its permissions."
             ) from error
 
-    def _write(self, key: str, data: bytes, place: Callable[[Path, Path], None]) -> bool:
+    def _write(self, key: str, data: bytes, *, replace: bool) -> bool:
         path = self.root / key
-        draft = self.root / f".draft-{uuid.uuid4().hex}"
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
             try:
-                with draft.open("xb") as file:
-                    file.write(data)
-                    file.flush()
-                    os.fsync(file.fileno())
-                place(draft, path)
+                with drafted(path, replace=replace, inside=self.root) as draft:
+                    draft.write_bytes(data)
             except FileExistsError:
                 return False
-            finally:
-                draft.unlink(missing_ok=True)
-            self._sync_folders(key)
+            sync(*self._folders(key)[1:])
         except OSError as error:
             raise StoreError(
                 f"The store cannot write {key}: {error.strerror}. Check its space and permissions."
             ) from error
         return True
 
-    def _sync_folders(self, key: str) -> None:
-        for folder in Path(key).parents:  # any of them may be new
-            _sync(self.root / folder)
-
-
-def _sync(folder: Path) -> None:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+    def _folders(self, key: str) -> list[Path]:
+        """From the object's own upward. Any of them may be new, and so needs a sync."""
+        return [self.root / folder for folder in Path(key).parents]

@@ -16,7 +16,6 @@ def export(
     backbone: flags.BackboneOrUsual = None,
 ) -> None:
     """Write a task as one ONNX model, from samples to a label, that needs only ONNX Runtime."""
-    from auricle.model.checkpoint import Checkpoint
     from auricle.task.file import TaskFile
 
     require("export", "onnx", "onnxscript")
@@ -24,11 +23,11 @@ def export(
     manifest, out = task.manifest, out or Path(f"{task.manifest.task}.onnx")
     if out.exists() and out.samefile(file):
         raise BadParameter("--out is the task file itself. Give another name.")
-    checkpoint = Checkpoint.find(backbone or manifest.backbone_name) if manifest.backbone else None
+    backbones = manifest.find_backbones(backbone)
 
     from auricle.onnx.model import to_onnx
 
     out.parent.mkdir(parents=True, exist_ok=True)
-    size = out.write_bytes(to_onnx(task, checkpoint))
+    size = out.write_bytes(to_onnx(task, backbones))
     rate = manifest.front_end.sample_rate
     say(f"Wrote {out} ({size / 1e6:.0f} MB). Give it one channel at {rate} Hz.")

@@ -108,14 +108,13 @@ def evaluate(
 ) -> None:
     """Measure a task file on labelled clips, exactly as a server would score them."""
     from auricle.engine.engine import Engine
-    from auricle.model.checkpoint import Checkpoint
     from auricle.task.file import TaskFile
     from auricle_training.measure.evaluate import clips_to_test, evaluate
     from auricle_training.measure.metrics import headline
 
     task = TaskFile.from_bytes(file.read_bytes())
     clips = clips_to_test(read_clips(data).clips, fold, task.manifest)
-    engine = Engine(Checkpoint.find(backbone or task.manifest.backbone_name), device, precision)
+    engine = Engine(task.manifest.find_backbones(backbone), device, precision)
     result = evaluate(engine, task, clips, Shown())
     if as_json:
         say_json(result)

@@ -5,8 +5,8 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Header, Request, Response
 
-from auricle.engine.scheduler import Ticket
-from auricle.local import Local
+from auricle.serving.audio_calls import RequestCalls
+from auricle.serving.runtime import Runtime
 from auricle_server.auth import OPTIONAL
 from auricle_server.kserve import model
 from auricle_server.kserve.tensors import JSON_LENGTH, MAX_BODY_MB, inflate, pack, unpack
@@ -38,12 +38,12 @@ def kserve_routes(intake: Intake) -> APIRouter:
         """Classify a batch: files as the input `audio`, or `samples` with `sample_rate`."""
         encoding = request.headers.get("content-encoding", "identity").lower()
 
-        def work(local: Local, upload: Upload, ticket: Ticket) -> Response:
+        def work(calls: RequestCalls, upload: Upload) -> Response:
             body = inflate(upload.file, encoding, intake.max_bytes(MAX_BODY_MB))
             asked, inputs = unpack(body, json_length)
             wanted, channel = model.wanted(asked), asked.parameters.channel
-            labels, replies = local.classify_batch(
-                model.clips(inputs), task, version=version, channel=channel, ticket=ticket
+            labels, replies = calls.classify_batch(
+                model.clips(inputs), task, version=version, channel=channel
             )
             head = {"model_name": task, "model_version": str(replies[0].version)}
             head |= {} if asked.id is None else {"id": asked.id}
@@ -76,9 +76,9 @@ def kserve_routes(intake: Intake) -> APIRouter:
         gate.caller(request, "classify", task=task)
         service.warm()
 
-        def read(local: Local) -> tuple[list[str], int]:
-            manifest = local.manifest(task, version)
-            return list(map(str, local.store.recent(task).versions)), len(manifest.labels)
+        def read(runtime: Runtime) -> tuple[list[str], int]:
+            manifest = runtime.manifest(task, version)
+            return list(map(str, runtime.store.recent(task).versions)), len(manifest.labels)
 
         return await service.call(read)
 

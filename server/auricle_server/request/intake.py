@@ -8,19 +8,22 @@ from pydantic import BaseModel
 from starlette.requests import HTTPConnection, Request
 from starlette.responses import Response
 
-from auricle.engine.scheduler import Ticket
-from auricle.local import Local
+from auricle.engine.ticket import Ticket
+from auricle.serving.audio_calls import RequestCalls
+from auricle.serving.runtime import Runtime
 from auricle_server.auth import Gate
+from auricle_server.request.admission import Admission
 from auricle_server.request.uploads import Upload, upload
 from auricle_server.service import Service
 from auricle_server.trace import CURRENT
 
-Work = Callable[[Local, Upload, Ticket], BaseModel | Response]
+Work = Callable[[RequestCalls, Upload], BaseModel | Response]
 
 
 class Intake:
     def __init__(self, service: Service, gate: Gate) -> None:
         self.service, self.gate = service, gate
+        self.admission = Admission(service.settings.queue)
 
     @contextmanager
     def admit(
@@ -31,12 +34,12 @@ class Intake:
         for task in tasks:
             caller.reach(task)
         ticket = Ticket(tasks[0] if tasks else "")
-        CURRENT.get().receipt = ticket.receipt
+        CURRENT.get().ticket = ticket
         if self.service.ready:  # so that nobody uploads hours of audio to a mistyped task
             recent = self.service.store.recent
             # Until the work chooses, a failure counts against these.
-            ticket.receipt.versions = {t: recent(t).find(version).version for t in tasks}
-        with self.service.admission.place(ticket.task):
+            ticket.versions = {t: recent(t).find(version).version for t in tasks}
+        with self.admission.place(ticket.task):
             yield ticket
 
     def max_bytes(self, max_mb: int | None) -> int:
@@ -53,8 +56,8 @@ class Intake:
         max_files: int = 1,
         max_mb: int | None = None,
     ) -> Response:
-        def run(local: Local) -> Response:
-            reply = work(local, body, ticket)
+        def run(runtime: Runtime) -> Response:
+            reply = work(RequestCalls(runtime, ticket), body)
             if isinstance(reply, Response):
                 return reply
             # Here, as a long recording's reply would stall the event loop.

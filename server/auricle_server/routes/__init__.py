@@ -1,1 +1,1 @@
-"""The routes. Each parses, calls `Local` and shapes the reply."""
+"""The routes. Each parses, makes one call and shapes the reply."""

@@ -9,8 +9,7 @@ from auricle.api.event_tables import TableFormat, event_table
 from auricle.api.names import check_task_ids
 from auricle.api.replies import Classification, Detection, Embeddings, Outcomes
 from auricle.api.thresholds import parse_thresholds
-from auricle.engine.scheduler import Ticket
-from auricle.local import Local
+from auricle.serving.audio_calls import RequestCalls
 from auricle_server.auth import OPTIONAL
 from auricle_server.request.intake import Intake
 from auricle_server.request.parameters import Channel, KeepSteady, Threshold, TopK, Version
@@ -32,10 +31,8 @@ def audio_routes(intake: Intake) -> APIRouter:
     ) -> Response:
         """Classify a clip of any length, sent as the multipart field `file` or as the raw body."""
 
-        def work(local: Local, body: Upload, ticket: Ticket) -> Classification:
-            return local.classify(
-                body.file, task, top_k=top_k, version=version, channel=channel, ticket=ticket
-            )
+        def work(calls: RequestCalls, body: Upload) -> Classification:
+            return calls.classify(body.file, task, top_k=top_k, version=version, channel=channel)
 
         return await intake.answer(request, [task], work, version=version)
 
@@ -53,9 +50,9 @@ def audio_routes(intake: Intake) -> APIRouter:
     ) -> Response:
         """Classify each `file` with each `task`. A bad file gets an error, and stops no other."""
 
-        def work(local: Local, body: Upload, ticket: Ticket) -> Outcomes:
-            found = local.classify_many(
-                body.files, task, top_k=top_k, version=version, channel=channel, ticket=ticket
+        def work(calls: RequestCalls, body: Upload) -> Outcomes:
+            found = calls.classify_many(
+                body.files, task, top_k=top_k, version=version, channel=channel
             )
             return Outcomes(results=found)
 
@@ -82,15 +79,14 @@ def audio_routes(intake: Intake) -> APIRouter:
         """Find the events in a recording of any length."""
         thresholds = parse_thresholds(threshold)
 
-        def work(local: Local, body: Upload, ticket: Ticket) -> Detection | Response:
-            found = local.detect(
+        def work(calls: RequestCalls, body: Upload) -> Detection | Response:
+            found = calls.detect(
                 body.file,
                 task,
                 threshold=thresholds,
                 keep_steady=keep_steady,
                 version=version,
                 channel=channel,
-                ticket=ticket,
             )
             if format == "json":
                 return found
@@ -112,10 +108,8 @@ def audio_routes(intake: Intake) -> APIRouter:
     ) -> Response:
         """A vector for each window, for search and clustering."""
 
-        def work(local: Local, body: Upload, ticket: Ticket) -> Embeddings:
-            return local.embed(
-                body.file, task, window_s=window_s, version=version, channel=channel, ticket=ticket
-            )
+        def work(calls: RequestCalls, body: Upload) -> Embeddings:
+            return calls.embed(body.file, task, window_s=window_s, version=version, channel=channel)
 
         return await intake.answer(request, [] if task is None else [task], work, version=version)
 

@@ -19,8 +19,8 @@ def health_routes(service: Service, gate: Gate, metrics: Metrics) -> APIRouter:
     @router.get("/readyz")
     async def readyz() -> dict[str, str]:
         """The backbone is loaded, and the live tasks' graphs are warm."""
-        runner = service.warm().engine.runner
-        return {"status": "ready", "device": runner.device, "precision": runner.precision}
+        engine = service.warm().engine
+        return {"status": "ready", "device": engine.device.name, "precision": engine.precision}
 
     @router.get("/metrics", response_class=Response, openapi_extra=OPTIONAL, name="metrics")
     def prometheus(request: Request) -> Response:

@@ -10,9 +10,10 @@ from auricle import defaults
 from auricle.api.inputs import Source
 from auricle.api.replies import Prediction
 from auricle.api.schema import Closed
-from auricle.engine.scheduler import Ticket
 from auricle.errors import BadRequest
-from auricle.local import Local
+from auricle.serving.audio_calls import RequestCalls
+from auricle.serving.runtime import Runtime
+from auricle.task.outputs import OUTPUTS
 from auricle_server.auth import OPTIONAL
 from auricle_server.request.intake import Intake
 from auricle_server.request.uploads import Upload, media_type, openapi_body, parsed
@@ -40,15 +41,15 @@ def hugging_face_routes(intake: Intake) -> APIRouter:
         """For `InferenceClient`: raw audio, or JSON with base64 `inputs` and `parameters`."""
         is_json = media_type(request) == "application/json"
 
-        def work(local: Local, upload: Upload, ticket: Ticket) -> Response:
+        def work(calls: RequestCalls, upload: Upload) -> Response:
             audio: Source = upload.file
             asked = _Parameters()
             if is_json:
                 body = parsed(_Body, upload.file.read())
                 audio, asked = body.inputs, body.parameters or asked
             if asked.function_to_apply:
-                _check_function(local, task, asked.function_to_apply)
-            reply = local.classify(audio, task, top_k=asked.top_k or defaults.TOP_K, ticket=ticket)
+                _check_function(intake.service.warm(), task, asked.function_to_apply)
+            reply = calls.classify(audio, task, top_k=asked.top_k or defaults.TOP_K)
             scores = [dict(prediction) for prediction in reply.predictions]
             return JSONResponse(scores, headers={"Auricle-Version": str(reply.version)})
 
@@ -57,7 +58,7 @@ def hugging_face_routes(intake: Intake) -> APIRouter:
     return router
 
 
-def _check_function(local: Local, task: str, asked: str) -> None:
-    output = local.manifest(task).output
-    if asked != (own := "sigmoid" if output == "sigmoid" else "softmax"):
+def _check_function(runtime: Runtime, task: str, asked: str) -> None:
+    exclusive = OUTPUTS[runtime.manifest(task).output].exclusive
+    if asked != (own := "softmax" if exclusive else "sigmoid"):
         raise BadRequest(f"This task's scores are from a {own}. Leave out function_to_apply.")

@@ -15,17 +15,17 @@ def key_routes(service: Service, gate: Gate) -> APIRouter:
     async def add_key(request: Request) -> NewKey:
         """Make a key, which is shown only this once. The first one turns keys on for good."""
         grant = await json_body(request, Grant)
-        return await service.call(lambda local: local.store.keys.add(grant))
+        return await service.call(lambda runtime: runtime.store.keys.add(grant))
 
     @router.get("", openapi_extra=REQUIRED)
     async def list_keys() -> KeyList:
         """Every key, revoked ones too, without its secret."""
-        ring = await service.call(lambda local: local.store.keys.current())
+        ring = await service.call(lambda runtime: runtime.store.keys.current())
         return KeyList(keys=list(ring.by_name.values()))
 
     @router.delete("/{name}", status_code=204, openapi_extra=REQUIRED)
     async def revoke_key(name: str) -> None:
         """Refuse a key from now on, on every server that shares the store."""
-        await service.call(lambda local: local.store.keys.revoke(name))
+        await service.call(lambda runtime: runtime.store.keys.revoke(name))
 
     return router

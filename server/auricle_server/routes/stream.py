@@ -15,7 +15,8 @@ from auricle import defaults
 from auricle.api.replies import END, Encoding, ErrorMessage, WindowMessage, problem
 from auricle.api.thresholds import parse_thresholds
 from auricle.errors import Abandoned, AuricleError, BadRequest, Forbidden, TooSlow
-from auricle.local import Local
+from auricle.serving.audio_calls import RequestCalls
+from auricle.serving.runtime import Runtime
 from auricle_server.errors import record
 from auricle_server.request.intake import Intake
 from auricle_server.request.parameters import Channel, KeepSteady, Threshold, TopK, Version
@@ -49,8 +50,8 @@ def stream_routes(intake: Intake, metrics: Metrics) -> APIRouter:
                 intake.gate.caller(socket, "classify", task=task)  # a key may have been revoked
                 yield chunk
 
-        def work(local: Local) -> None:
-            for message in local.stream(
+        def work(runtime: Runtime) -> None:
+            for message in RequestCalls(runtime, ticket).stream(
                 chunks(),
                 task,
                 sample_rate=sample_rate,
@@ -61,12 +62,11 @@ def stream_routes(intake: Intake, metrics: Metrics) -> APIRouter:
                 keep_steady=keep_steady,
                 version=version,
                 channel=channel,
-                ticket=ticket,
             ):
                 peer.send(message.model_dump_json())
                 if isinstance(message, WindowMessage):
-                    metrics.streamed(task, message, max(message.end_s - ticket.receipt.audio_s, 0))
-                    ticket.receipt.audio_s = message.end_s
+                    metrics.streamed(task, message, max(message.end_s - ticket.audio_s, 0))
+                    ticket.audio_s = message.end_s
 
         with intake.admit(socket, [task], version) as ticket:
             await socket.accept()

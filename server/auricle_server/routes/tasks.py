@@ -25,13 +25,15 @@ def task_routes(service: Service, gate: Gate) -> APIRouter:
     ) -> TaskPage:
         """The live tasks that the caller can reach, in order of ID."""
         namespace = gate.caller(request, *_ANY).namespace
-        return await service.call(lambda local: local.page(prefix, after, limit, namespace))
+        return await service.call(
+            lambda runtime: runtime.catalogue.page(prefix, after, limit, namespace)
+        )
 
     @router.get("/{task}", openapi_extra=OPTIONAL)
     async def show_task(request: Request, response: Response, task: str) -> TaskDetail:
         """A task's labels, versions, roll-out, measured accuracy and manifest."""
         gate.caller(request, *_ANY, task=task)
-        return tagged(response, await service.call(lambda local: local.task(task)))
+        return tagged(response, await service.call(lambda runtime: runtime.catalogue.task(task)))
 
     @router.get(
         "/{task}/file",
@@ -44,7 +46,7 @@ def task_routes(service: Service, gate: Gate) -> APIRouter:
     ) -> Response:
         """The task file, exactly as it was published."""
         gate.caller(request, "download", task=task)
-        data = await service.call(lambda local: local.download(task, version))
+        data = await service.call(lambda runtime: runtime.catalogue.download(task, version))
         headers = {"Content-Disposition": f'attachment; filename="{task}.safetensors"'}
         return Response(data, media_type="application/octet-stream", headers=headers)
 
@@ -54,6 +56,6 @@ def task_routes(service: Service, gate: Gate) -> APIRouter:
     ) -> LogPage:
         """Who did what to a task, and when. A deleted task has its log too."""
         gate.caller(request, "publish", task=task)
-        return await service.call(lambda local: local.log_page(task, after))
+        return await service.call(lambda runtime: runtime.catalogue.log(task, after))
 
     return router

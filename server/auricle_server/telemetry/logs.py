@@ -4,11 +4,9 @@ import json
 import logging
 import os
 import queue
-import threading
-import time
-from collections.abc import Callable
 from datetime import UTC, datetime
 from functools import cache
+from logging.handlers import QueueHandler, QueueListener
 from typing import Any
 
 from auricle.api.escaping import plain
@@ -16,73 +14,69 @@ from auricle.defaults import LogFormat
 from auricle_server.trace import CURRENT
 
 MAX_WAITING = 10_000
-_GATHER_S = 0.2  # so that a busy server does not wake the writer for each request
 _FLUSH_S = 2
 _STDERR = 2
 
-Fields = Callable[[], dict[str, Any]]  # called on the writer's thread
-_Entry = tuple[float, str, str, Fields]  # time, level, message and fields
 
+class LogQueue(QueueHandler):
+    """Another thread formats and writes, so a reader that is slow holds up no request.
 
-class LogQueue(logging.Handler):
-    """A thread of its own formats and writes, so a reader that is slow holds up no request.
-
-    `QueueListener` would wake for each line, and cannot stop while its reader is stuck.
+    A record's `fields`, given as an extra, go on its line.
     """
 
+    queue: "queue.Queue[logging.LogRecord]"
+
     def __init__(self, form: LogFormat, descriptor: int = _STDERR) -> None:
-        super().__init__()
-        self.dropped = 0
-        self._descriptor = descriptor
-        readable = form == "text" or (form == "auto" and os.isatty(descriptor))
-        self._line = _text if readable else _json
-        self._waiting: queue.SimpleQueue[_Entry | threading.Event] = queue.SimpleQueue()
-        threading.Thread(target=self._write, name="auricle-log", daemon=True).start()
+        super().__init__(queue.Queue(MAX_WAITING))
+        self._writer, self._overflowed = _Writer(form, descriptor), 0
+        QueueListener(self.queue, self._writer).start()
 
-    def add(self, level: str, message: str, fields: Fields) -> None:
-        """A request's line comes straight here, as a `LogRecord` costs more than all the rest."""
-        if self._waiting.qsize() < MAX_WAITING:
-            self._waiting.put((time.time(), level, message, fields))
-        else:
-            self.dropped += 1
+    @property
+    def dropped(self) -> int:
+        return self._overflowed + self._writer.failed
 
-    def emit(self, record: logging.LogRecord) -> None:
+    def prepare(self, record: logging.LogRecord) -> logging.LogRecord:
+        trace = CURRENT.get(None)
+        record.fields = {"request_id": trace and trace.id} | getattr(record, "fields", {})
+        return record
+
+    def enqueue(self, record: logging.LogRecord) -> None:
         try:
-            trace = CURRENT.get(None)
-            fields = {"request_id": trace and trace.id, "traceback": None}
-            if record.exc_info:
-                fields["traceback"] = logging.Formatter().formatException(record.exc_info)
-            self.add(record.levelname.lower(), record.getMessage().strip(), lambda: fields)
-        except Exception:
-            self.handleError(record)
+            super().enqueue(record)
+        except queue.Full:
+            self._overflowed += 1
 
     def flush(self) -> None:
-        written = threading.Event()
-        self._waiting.put(written)
-        written.wait(_FLUSH_S)
+        """`Queue.join`, which gives up on a reader that is stuck."""
+        with self.queue.all_tasks_done:
+            self.queue.all_tasks_done.wait_for(lambda: not self.queue.unfinished_tasks, _FLUSH_S)
 
-    def _write(self) -> None:
-        while True:
-            items = [self._waiting.get()]
-            items += [self._waiting.get() for _ in range(self._waiting.qsize())]
-            for item in items:
-                if isinstance(item, threading.Event):
-                    item.set()
-                else:
-                    self._send(item)
-            time.sleep(_GATHER_S)
 
-    def _send(self, entry: _Entry) -> None:
+class _Writer(logging.Handler):
+    """Holds no lock, its own or sys.stderr's, that a stuck write would keep at exit."""
+
+    def __init__(self, form: LogFormat, descriptor: int) -> None:
+        super().__init__()
+        self.failed, self._descriptor = 0, descriptor
+        readable = form == "text" or (form == "auto" and os.isatty(descriptor))
+        self._line = _text if readable else _json
+
+    def handle(self, record: logging.LogRecord) -> bool:
         """One write a line, so that servers which share a pipe do not cut into each other's."""
-        at, level, message, fields = entry
-        known = {name: value for name, value in fields().items() if value is not None}
-        line = self._line(datetime.fromtimestamp(at, UTC), level, message, known)
-        data = f"{line}\n".encode(errors="backslashreplace")
         try:
-            while data:  # not through sys.stderr, whose lock a stuck write would hold at exit
+            data = f"{self.format(record)}\n".encode(errors="backslashreplace")
+            while data:
                 data = data[os.write(self._descriptor, data) :]
-        except OSError:
-            self.dropped += 1
+        except Exception:  # the listener's thread would end
+            self.failed += 1
+        return True
+
+    def format(self, record: logging.LogRecord) -> str:
+        fields = {name: x for name, x in vars(record)["fields"].items() if x is not None}
+        if record.exc_info:
+            fields["traceback"] = logging.Formatter().formatException(record.exc_info)
+        at = datetime.fromtimestamp(record.created, UTC)
+        return self._line(at, record.levelname.lower(), record.getMessage().strip(), fields)
 
 
 @cache

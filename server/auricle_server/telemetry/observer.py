@@ -1,8 +1,8 @@
 """Gives each request an ID and, once its reply has gone, counts and logs it."""
 
 import asyncio
+import logging
 import time
-from functools import partial
 from typing import Any
 
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -47,13 +47,14 @@ class Observer:
             seconds = time.perf_counter() - start
             self._metrics.count(route, trace, seconds if scope["type"] == "http" else None)
             if self._log and (route not in _PROBES or trace.status in (401, 403, 500)):
-                level = "error" if trace.status >= 500 else "info"
-                self._log.add(level, "request", partial(_fields, route, trace, seconds))
+                level = logging.ERROR if trace.status >= 500 else logging.INFO
+                record = logging.LogRecord("auricle", level, "", 0, "request", None, None)
+                record.fields = _fields(route, trace, seconds)
+                self._log.handle(record)
 
 
 def _fields(route: str, trace: Trace, seconds: float) -> dict[str, Any]:
     fields: dict[str, Any] = {
-        "request_id": trace.id,
         "route": route,
         "status": trace.status,
         "error": trace.error,
@@ -61,12 +62,12 @@ def _fields(route: str, trace: Trace, seconds: float) -> dict[str, Any]:
         "caller": trace.caller,
         "task": trace.task,
     }
-    if receipt := trace.receipt:
-        if len(receipt.versions) > 1:
-            fields |= {"task": None, "versions": receipt.versions}
+    if ticket := trace.ticket:
+        if len(ticket.versions) > 1:
+            fields |= {"task": None, "versions": ticket.versions}
         else:
-            fields["version"] = receipt.versions.get(trace.task or "")
-        fields["audio_s"] = round(receipt.audio_s, 4) or None
-        for stage, spent in receipt.seconds.items():
+            fields["version"] = ticket.versions.get(trace.task or "")
+        fields["audio_s"] = round(ticket.audio_s, 4) or None
+        for stage, spent in ticket.seconds.items():
             fields[f"{stage}_ms"] = round(1000 * spent, 2) if spent else None
     return fields

@@ -1,20 +1,15 @@
 """The anomaly method: a window's Mahalanobis distance from normal audio."""
 
-import dataclasses
-
 import numpy as np
 
 from auricle.audio.front_end import Floats
+from auricle.backbones.backbone import Tensors
 from auricle.errors import BadData
-from auricle.model.profile import PROFILES
-from auricle.task.file import Tensors
-from auricle.task.head import mahalanobis
+from auricle.task.outputs import mahalanobis
 from auricle_training.learn.calibrate import usual_limit
 from auricle_training.learn.ridge import moments
 from auricle_training.prepare.examples import Indices
 
-# Rows tell classes apart best, but normal clips differ too much by row to be compared that way.
-PROFILE = dataclasses.replace(PROFILES["fast"], pooling="mean", pooled_blocks=(8,))
 TEMPERATURE = 0.1  # a distance 25% over the limit scores 0.9
 MAX_WINDOWS = 4000  # more normal audio than this is sampled
 _AXES = 256

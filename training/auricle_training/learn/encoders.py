@@ -5,16 +5,16 @@ import torch
 from torch import Tensor, nn
 
 from auricle.audio.front_end import Floats
-from auricle.engine.runner import choose_device
+from auricle.backbones.backbone import Backbone, Graph, Tensors
+from auricle.backbones.transformer import Transformer, profile_of
+from auricle.engine.devices import choose_device
 from auricle.model.adapter import ConvAdapter, initial_adapter, unstack
-from auricle.model.checkpoint import Checkpoint
-from auricle.model.sls.network import SlsNet
+from auricle.model.sls import SlsNet
 from auricle.model.sls_shapes import FEATURES, sls_shapes
-from auricle.model.vit import Vit
-from auricle.task.file import TaskFile, Tensors
-from auricle.task.manifest import Graph
 
 _TOKENS_PER_PASS = {"cpu": 2400, "cuda": 20_000}  # bounds the memory that activations take
+_SLS_TOKENS = 32  # an SLS window's activations are about those of so many tokens
+_DROP_PATH = 0.1
 
 
 class Encoder(nn.Module):
@@ -68,23 +68,23 @@ def changing_state(module: nn.Module) -> dict[str, Tensor]:
 class BackboneEncoder(Encoder):
     """Holds the blocks that the graph runs, as yet in float32 on the CPU."""
 
-    def __init__(self, checkpoint: Checkpoint, graph: Graph, device: str) -> None:
-        self.profile = profile = graph.profile
-        super().__init__(device, profile.features(graph.grid, checkpoint.width), graph.grid.tokens)
+    def __init__(self, backbone: Transformer, graph: Graph, device: str) -> None:
+        self.profile = profile = profile_of(graph)
+        super().__init__(device, backbone.features(graph), backbone.grid(graph).tokens)
         with torch.random.fork_rng([]):  # timm draws weights before it loads them
-            self.backbone = Vit.load(checkpoint.folder)
+            self.backbone = backbone.load()
         del self.backbone.blocks[profile.depth :]
 
 
 class AdapterEncoder(BackboneEncoder):
     def __init__(
-        self, checkpoint: Checkpoint, graph: Graph, device: str, earlier: TaskFile | None = None
+        self, backbone: Transformer, graph: Graph, device: str, learned: Tensors | None = None
     ) -> None:
-        super().__init__(checkpoint, graph, device)
+        super().__init__(backbone, graph, device)
         self.backbone.to(self.dtype)
-        adapter = initial_adapter(graph.profile.depth, checkpoint.width)
-        if earlier and earlier.adapter:
-            adapter = [torch.tensor(stack).float() for stack in earlier.adapter]
+        adapter = initial_adapter(self.profile.depth, backbone.width)
+        if learned:
+            adapter = [torch.tensor(learned[x]).float() for x in backbone.learned_shapes(graph)]
         self.adapter = nn.ParameterList(adapter)
         self.to(self.device)
 
@@ -100,16 +100,12 @@ class AdapterEncoder(BackboneEncoder):
         return tensors
 
 
-_DROP_PATH = 0.1
-_TOKENS = 32  # a window's activations are about those of so many of the backbone's tokens
-
-
 class SlsEncoder(Encoder):
-    def __init__(self, device: str, earlier: TaskFile | None = None) -> None:
-        super().__init__(device, FEATURES, _TOKENS)
+    def __init__(self, device: str, learned: Tensors | None = None) -> None:
+        super().__init__(device, FEATURES, _SLS_TOKENS)
         self.sls = SlsNet(in_chans=1, num_classes=0, drop_path_rate=_DROP_PATH)
-        if earlier:
-            self.sls.load_state_dict({name: torch.tensor(t) for name, t in earlier.sls.items()})
+        if learned:
+            self.sls.load_state_dict({x: torch.tensor(learned[f"sls.{x}"]) for x in sls_shapes()})
         self.to(self.device)
 
     def forward(self, spectrograms: Tensor) -> Tensor:
@@ -125,3 +121,9 @@ class SlsEncoder(Encoder):
             state[name].copy_(rounded)
             tensors[f"sls.{name}"] = rounded.cpu().numpy()
         return tensors
+
+
+def encoder_for(backbone: Backbone, graph: Graph, device: str, learned: Tensors | None) -> Encoder:
+    if isinstance(backbone, Transformer):
+        return AdapterEncoder(backbone, graph, device, learned)
+    return SlsEncoder(device, learned)

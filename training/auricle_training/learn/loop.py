@@ -14,6 +14,7 @@ from safetensors.torch import save_file
 from torch import Tensor, nn
 from torch.optim import AdamW, Muon, Optimizer
 
+from auricle.atomic import drafted
 from auricle.audio.front_end import Floats, FrontEnd
 from auricle_training.learn.augment import augment
 from auricle_training.learn.encoders import Encoder, changing_state
@@ -135,8 +136,8 @@ class Loop:
         for index, (optimiser, parameter) in enumerate(self._optimised()):
             tensors |= {f"{index}/{name}": t for name, t in optimiser.state[parameter].items()}
         place = json.dumps([self._step, self._losses, self.curves])
-        save_file(tensors, draft := path.with_suffix(".draft"), {"place": place})
-        draft.replace(path)
+        with drafted(path) as draft:
+            save_file(tensors, draft, {"place": place})
 
     def _restore(self, path: Path) -> None:
         parts: defaultdict[str, dict[str, Tensor]] = defaultdict(dict)

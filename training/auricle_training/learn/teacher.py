@@ -7,7 +7,6 @@ import numpy as np
 from auricle.audio.front_end import Floats
 from auricle.engine.engine import Engine
 from auricle.errors import BadData, BadRequest
-from auricle.model.checkpoint import Checkpoint
 from auricle.task.file import TaskFile
 from auricle.task.manifest import Manifest, Output
 from auricle_training.data.clips import Clip
@@ -47,14 +46,14 @@ def taught_targets(
 ) -> Floats:
     """[clips, the student's labels]. A clip that the teacher cannot hear keeps its own labels."""
     manifest, names = teacher.manifest, student.label_names
-    checkpoint = Checkpoint.find(options.backbone or manifest.backbone_name)
-    engine = Engine(checkpoint, options.device)
+    engine = Engine(manifest.find_backbones(options.backbone), options.device)
+    exclusive = teacher.head().exclusive
     columns = [manifest.label_names.index(name) for name in names]
     targets = np.array([[name in clip.labels for name in names] for clip in clips], np.float32)
     for index, scored in score_clips(engine, teacher, clips, progress, "Asking the teacher"):
         if scored:
             scores = np.maximum(scored.scores[columns], 1e-300)
             soft, rest = scores ** (1 / _SOFTEN), (1 - scores) ** (1 / _SOFTEN)
-            scores = soft / (soft.sum() if manifest.output == "softmax" else soft + rest)
+            scores = soft / (soft.sum() if exclusive else soft + rest)
             targets[index] += _SHARE * (scores - targets[index])
     return targets

@@ -7,8 +7,9 @@ from auricle.audio.windows import windows
 from auricle.engine.engine import Engine
 from auricle.errors import BadData
 from auricle.task.file import TaskFile
-from auricle.task.head import Scored, combine
+from auricle.task.head import Scored
 from auricle.task.manifest import Manifest
+from auricle.task.outputs import OUTPUTS
 from auricle_training.data.clips import Clip, in_test_set
 from auricle_training.measure.metrics import judge, recalls, summarise
 from auricle_training.prepare.decode import decode_clips
@@ -19,7 +20,7 @@ def clips_to_test(clips: Sequence[Clip], fold: int | None, manifest: Manifest) -
     """The fold if one is named, else the data's test split if it has one, else everything."""
     mask = in_test_set(clips, fold)
     chosen = [clip for clip, test in zip(clips, mask, strict=True) if test or not any(mask)]
-    if manifest.output != "anomaly":
+    if OUTPUTS[manifest.output].supervised:
         if not all(clip.labels for clip in chosen):
             raise BadData("The clips have no labels. Put each in a folder named for its label.")
         known = set(manifest.label_names)
@@ -43,15 +44,15 @@ def score_clips(
             progress.say(f"Left out {clips[decoded.index].path}: {decoded.problem}")
             continue
         scored = engine.score(task, windows([decoded.samples], manifest.front_end.window))
-        yield decoded.index, combine(manifest, [scores for _, scores in scored if scores])
+        yield decoded.index, task.head.combine([scores for _, scores in scored if scores])
 
 
 def evaluate(
     engine: Engine, file: TaskFile, clips: Sequence[Clip], progress: Progress
 ) -> dict[str, Any]:
-    manifest, scored = file.manifest, score_clips(engine, file, clips, progress, "Scoring")
-    verdicts = [judge(manifest, clips[index], scores) for index, scores in scored]
+    head, scored = file.head(), score_clips(engine, file, clips, progress, "Scoring")
+    verdicts = [judge(head, clips[index], scores) for index, scores in scored]
     if not verdicts:
         raise BadData("None of the clips can be read. The lines above say why.")
     left_out = len(clips) - len(verdicts)
-    return {**summarise(verdicts, manifest), "left_out": left_out, "recall": recalls(verdicts)}
+    return {**summarise(verdicts, head), "left_out": left_out, "recall": recalls(verdicts)}

@@ -1,16 +1,15 @@
 """How good a task's verdicts are on labelled clips."""
 
-import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
-from scipy.stats import rankdata
+from scipy.stats import binomtest, rankdata
 
 from auricle.api.replies import Status
-from auricle.task.head import Scored, status_of
-from auricle.task.manifest import Manifest
+from auricle.task.head import Head, Scored
 from auricle_training.data.clips import Clip
 
 CALIBRATION_BINS = 10
@@ -29,19 +28,17 @@ class Verdict:
     distance: float = 0
 
 
-def judge(manifest: Manifest, clip: Clip, scored: Scored | None) -> Verdict:
-    truth = clip.labels
-    if manifest.output == "anomaly":
+def judge(head: Head, clip: Clip, scored: Scored | None) -> Verdict:
+    manifest, truth = head.manifest, clip.labels
+    if not head.supervised:
         truth = (NORMAL if is_normal(clip) else ANOMALY,)
     if scored is None:  # digital silence is right only as background
         quiet = all(label.background for label in manifest.labels if label.name in truth)
         return Verdict(clip, truth, None, 1, "silence", quiet, frozenset(truth if quiet else ()))
     best = int(scored.scores.argmax())
-    label, found = manifest.labels[best].name, {manifest.labels[best].name}
-    if manifest.output == "sigmoid":
-        pairs = zip(manifest.labels, scored.scores, strict=True)
-        found = {each.name for each, score in pairs if score >= each.threshold}
-    status, score = status_of(manifest, scored), float(scored.scores[best])
+    label = manifest.labels[best].name
+    found = compress(manifest.label_names, head.found(scored.scores, head.thresholds))
+    status, score = head.status(scored), float(scored.scores[best])
     right = label in truth
     return Verdict(clip, truth, label, score, status, right, frozenset(found), scored.distance)
 
@@ -50,23 +47,23 @@ def is_normal(clip: Clip) -> bool:
     return all(label.casefold() in (NORMAL, "good", "ok", "healthy") for label in clip.labels)
 
 
-def summarise(verdicts: Sequence[Verdict], manifest: Manifest) -> dict[str, float]:
+def summarise(verdicts: Sequence[Verdict], head: Head) -> dict[str, float]:
     count = len(verdicts)
-    accuracy = sum(verdict.right for verdict in verdicts) / count
-    low, high = wilson(accuracy, count)
+    right = sum(verdict.right for verdict in verdicts)
+    low, high = binomtest(right, count).proportion_ci(method="wilson")
     truths = Counter(label for verdict in verdicts for label in verdict.truth)
     metrics = {
-        "accuracy": accuracy,
-        "accuracy_low": low,
-        "accuracy_high": high,
+        "accuracy": right / count,
+        "accuracy_low": float(low),
+        "accuracy_high": float(high),
         "clips": count,
         "majority_baseline": max(truths.values()) / count,
         "calibration_error": sum(n * abs(s - a) for s, a, n in calibration(verdicts)) / count,
         "uncertain": sum(verdict.status == "uncertain" for verdict in verdicts) / count,
     }
-    if manifest.output == "sigmoid":
+    if not head.exclusive:
         metrics["exact_match"] = sum(v.found == set(v.truth) for v in verdicts) / count
-    if manifest.output == "anomaly" and len(truths) == 2:
+    if not head.supervised and len(truths) == 2:
         ranks = rankdata([verdict.distance for verdict in verdicts])
         rank = np.mean([r for r, v in zip(ranks, verdicts, strict=True) if ANOMALY in v.truth])
         metrics["auc"] = float(rank - (truths[ANOMALY] + 1) / 2) / truths[NORMAL]
@@ -86,13 +83,6 @@ def calibration(verdicts: Sequence[Verdict]) -> list[tuple[float, float, int]]:
     bins = np.minimum(scores * CALIBRATION_BINS, CALIBRATION_BINS - 1).astype(int)
     masks = (bins == number for number in np.unique(bins))
     return [(float(scores[m].mean()), float(right[m].mean()), int(m.sum())) for m in masks]
-
-
-def wilson(share: float, count: int) -> tuple[float, float]:
-    """The 95% interval of a proportion."""
-    z2 = 1.96**2 / count
-    half = math.sqrt(z2 * share * (1 - share) + z2**2 / 4)
-    return max(0, (share + z2 / 2 - half) / (1 + z2)), min(1, (share + z2 / 2 + half) / (1 + z2))
 
 
 def headline(metrics: dict[str, float]) -> str:

@@ -6,17 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from auricle.audio.front_end import MAX_SAMPLE_RATE, FrontEnd
-from auricle.audio.presets import (
-    FIXED_HOP_WINDOWS_S,
-    RATE,
-    ast_front_end,
-    fast_front_end,
-    paper_front_end,
-    sls_front_end,
-)
+from auricle.audio.presets import RATE, fast_front_end
 from auricle.audio.windows import TAIL, windows
+from auricle.backbones.backbone import Backbone
 from auricle.errors import BadRequest
-from auricle.model.checkpoint import Checkpoint
 from auricle_training.options import Options
 from auricle_training.prepare.decode import decode_clips
 from auricle_training.prepare.probe import leave_one_out
@@ -27,39 +20,25 @@ _LONG_WINDOW_S = 5
 _BAND_CLIPS = 300
 
 
-def choose_front_end(
-    clips: Sequence[Surveyed], options: Options, checkpoint: Checkpoint | None
-) -> FrontEnd:
+def choose_front_end(clips: Sequence[Surveyed], options: Options, backbone: Backbone) -> FrontEnd:
     """`clips` must leave out the test set."""
-    paper = options.profile == "paper"
-    preprocessor = checkpoint.preprocessor if checkpoint else None
-    fixed_hop = paper or preprocessor is not None
-    choices = FIXED_HOP_WINDOWS_S if fixed_hop else FAST_WINDOWS_S
-    if options.window_s and not fixed_hop:
+    fixed = backbone.fixed_windows_s(options.purpose)
+    if options.window_s and not fixed:
         window_s = options.window_s
     else:
         events = [clip for clip in clips if not clip.background] or clips
         typical_s = options.window_s or np.percentile([clip.duration_s for clip in events], 90)
-        window_s = next((s for s in choices if typical_s <= s * (1 + TAIL)), _LONG_WINDOW_S)
-    if preprocessor is not None:
-        if options.sample_rate:
-            raise BadRequest("This backbone has its own front end. Leave out --sample-rate.")
-        return ast_front_end(preprocessor, window_s, keep_level=options.keep_level)
-    if paper:
-        front_end = paper_front_end(options.sample_rate or RATE, window_s)
-    else:
-        make = sls_front_end if options.method == "sls" else fast_front_end
-        front_end = make(options.sample_rate or _choose_rate(clips, window_s), window_s)
+        enough = (s for s in fixed or FAST_WINDOWS_S if typical_s <= s * (1 + TAIL))
+        window_s = next(enough, _LONG_WINDOW_S)
+    if backbone.fixed_rate and options.sample_rate:
+        raise BadRequest("This backbone has its own front end. Leave out --sample-rate.")
+    rate = backbone.fixed_rate or options.sample_rate
+    rate = rate or (RATE if options.purpose == "paper" else _choose_rate(clips, window_s))
+    front_end = backbone.front_end(window_s, rate, options.purpose)
     if not options.keep_level:
         return front_end
     quiet, loud = np.clip(np.percentile([clip.peak_db for clip in clips], [5, 95]), -140, 40)
-    levels = {
-        "level": "kept",
-        "floor_db": round(front_end.floor_db + quiet),
-        "centre_db": round(front_end.centre_db + (quiet + loud) / 2),
-        "spread_db": round(front_end.spread_db + (loud - quiet) / 2),
-    }
-    return FrontEnd.model_validate(dict(front_end) | levels)
+    return backbone.keeping_level(front_end, quiet, loud)
 
 
 def _choose_rate(clips: Sequence[Surveyed], window_s: float) -> int:

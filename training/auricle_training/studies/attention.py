@@ -19,8 +19,8 @@ def run(study: Study) -> Findings:
             trial = study.trials.run(subject, ADAPTER, kind)
             results.setdefault(subject.name, {})[kind] = {
                 **trial.metrics,
-                "grid": trial.graph.grid.shape,
-                "pairs": pairs(kind, trial.graph.grid),
+                "grid": trial.grid.shape,
+                "pairs": pairs(kind, trial.grid),
                 "training_s": study.stopwatch.training_s(trial),
                 "model_call_s": study.stopwatch.served_s(trial),
             }

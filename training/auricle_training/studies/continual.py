@@ -6,6 +6,7 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
+from auricle.backbones.find import Backbones
 from auricle.engine.engine import Engine
 from auricle.model.profile import PROFILES
 from auricle_training.measure.evaluate import score_clips
@@ -81,15 +82,16 @@ def run(study: Study) -> Findings:
 def _served(study: Study, adapters: Sequence[Trial]) -> Stages:
     """One engine takes on the tasks in turn, and after each scores all of them again."""
     # Not in int8, whose rounding the other two modes are spared.
-    engine = Engine(study.checkpoint, study.options.device, "fp32")
+    engine = Engine(Backbones(study.backbone), study.options.device, "fp32")
 
     def measure(trial: Trial) -> dict[str, Any]:
         plan, file, digest, verdicts = trial.subject.plan, trial.file, hashlib.sha256(), []
+        head = file.head()
         clips = [plan.clips[index] for index in plan.sides.measured]
         for index, scored in score_clips(engine, file, clips, study.progress, "Scoring"):
             digest.update(scored.scores.tobytes() if scored else b"")
-            verdicts.append(judge(file.manifest, clips[index], scored))
-        return {**summarise(verdicts, file.manifest), "scores_sha256": digest.hexdigest()}
+            verdicts.append(judge(head, clips[index], scored))
+        return {**summarise(verdicts, head), "scores_sha256": digest.hexdigest()}
 
     # The newest first, so that the engine has run it before it comes back to the others.
     return [list(map(measure, adapters[n::-1]))[::-1] for n in range(len(adapters))]

@@ -38,7 +38,7 @@ def setting_of(trial: Trial) -> str:
     manifest, options = trial.file.manifest, trial.subject.options
     return (
         f"{trial.subject.name}: the {options.profile or 'fast'} profile on "
-        f"{manifest.backbone_name}, {manifest.evidence.recipe['epochs']} epochs, seed "
+        f"{trial.subject.plan.backbone.name}, {manifest.evidence.recipe['epochs']} epochs, seed "
         f"{options.seed}; {manifest.evidence.split}."
     )
 

@@ -3,8 +3,8 @@
 import dataclasses
 from typing import Any
 
+from auricle.backbones.backbone import Graph
 from auricle.model.profile import PROFILES
-from auricle.task.manifest import Graph
 from auricle_training.studies.findings import Findings, accuracy, accuracy_plot, setting_of
 from auricle_training.studies.study import Study
 from auricle_training.studies.trials.table_2 import ADAPTER, METHODS, Method
@@ -36,7 +36,7 @@ def run(study: Study) -> Findings:
         cells = {
             "method": row["method"],
             "M parameters": f"{row['parameters'] / 1e6:.3f}",
-            f"in {study.checkpoint.depth} blocks": f"{row['parameters_in_all_blocks'] / 1e6:.3f}",
+            f"in {study.backbone.depth} blocks": f"{row['parameters_in_all_blocks'] / 1e6:.3f}",
             "the paper's": f"{row['paper_millions']:g}",
         }
         for name, result in row["results"].items():
@@ -53,13 +53,11 @@ def run(study: Study) -> Findings:
 
 def _in_all_blocks(study: Study, method: Method, graph: Graph) -> int:
     """The count to set beside the paper's, whatever depth the study ran at."""
-    checkpoint = study.checkpoint
-    profile = dataclasses.replace(PROFILES["paper"], pooled_blocks=(checkpoint.depth,))
+    backbone = study.backbone
+    profile = dataclasses.replace(PROFILES["paper"], pooled_blocks=(backbone.depth,))
 
     def count() -> int:
-        encoder = method.encoder(checkpoint, graph.model_copy(update={"profile": profile}), "cpu")
+        encoder = method.encoder(backbone, graph.model_copy(update={"profile": profile}), "cpu")
         return sum(parameter.numel() for parameter in encoder.learned())
 
-    return study.results.recall(
-        study.results.folder("count", checkpoint.digest, method.name), count
-    )
+    return study.results.recall(study.results.folder("count", backbone.digest, method.name), count)

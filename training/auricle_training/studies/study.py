@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from auricle import defaults
-from auricle.model.checkpoint import Checkpoint
+from auricle.backbones.find import find_backbone
 from auricle_training.data.clips import DataSet
 from auricle_training.options import Options
 from auricle_training.progress import Progress
@@ -29,11 +29,11 @@ class Study:
         retime: bool = False,
     ) -> None:
         self.options, self.progress = options, progress
-        self.checkpoint = Checkpoint.find(options.backbone or defaults.BACKBONE)
+        self.backbone = find_backbone(options.backbone or defaults.BACKBONE)
         out.mkdir(parents=True, exist_ok=True)
         self.results = Results(out / "work")
-        self.trials = Trials(self.checkpoint, self.results, progress)
-        self.stopwatch = Stopwatch(self.checkpoint, self.results, options.device, retime)
+        self.trials = Trials(self.backbone, self.results, progress)
+        self.stopwatch = Stopwatch(self.backbone, self.results, options.device, retime)
         folded = [name for name in data if any(c.fold is not None for c in data[name].clips)]
         self.subjects = []
         for name, clips in data.items():

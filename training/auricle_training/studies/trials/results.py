@@ -6,6 +6,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from auricle.atomic import drafted
+
 
 class Results:
     def __init__(self, folder: Path) -> None:
@@ -21,6 +23,6 @@ class Results:
         """What `find` returned, as JSON. It is called unless the folder has that already."""
         path = folder / "result.json"
         if afresh or not path.exists():
-            (draft := path.with_suffix(".draft")).write_text(json.dumps(find()))
-            draft.replace(path)
+            with drafted(path) as draft:
+                draft.write_text(json.dumps(find()))
         return json.loads(path.read_text())

@@ -11,10 +11,12 @@ import numpy as np
 import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
+from auricle.backbones.find import Backbones
+from auricle.backbones.transformer import Transformer
+from auricle.engine.devices import choose_device
 from auricle.engine.engine import Engine
-from auricle.engine.runner import Row, choose_device
+from auricle.engine.runner import Row
 from auricle.model.attention import attention_for
-from auricle.model.checkpoint import Checkpoint
 from auricle.model.profile import Attention, Grid
 from auricle_training.studies.trials.results import Results
 from auricle_training.studies.trials.trials import Trial
@@ -23,8 +25,8 @@ _HEADS, _HEAD_WIDTH = 12, 64  # ViT-B's
 
 
 class Stopwatch:
-    def __init__(self, checkpoint: Checkpoint, results: Results, device: str, afresh: bool) -> None:
-        self._checkpoint, self._results, self._afresh = checkpoint, results, afresh
+    def __init__(self, backbone: Transformer, results: Results, device: str, afresh: bool) -> None:
+        self._backbone, self._results, self._afresh = backbone, results, afresh
         self._device = choose_device(device)
         self._taken: set[tuple[object, ...]] = set()
 
@@ -33,7 +35,7 @@ class Stopwatch:
         graph = trial.graph
 
         def prepare() -> Callable[[], object]:
-            encoder = trial.method.encoder(self._checkpoint, graph, self._device)
+            encoder = trial.method.encoder(self._backbone, graph, self._device)
             batch = torch.randn(trial.batch, graph.mels, graph.frames, device=encoder.device)
             if not encoder.learned():
                 return partial(encoder, batch)
@@ -54,11 +56,10 @@ class Stopwatch:
         graph = trial.graph
 
         def prepare() -> Callable[[], object]:
-            engine = Engine(self._checkpoint, self._device)
+            engine = Engine(Backbones(self._backbone), self._device)
             spectrogram = np.zeros((graph.mels, graph.frames), np.float32)
-            return partial(
-                engine.runner.run, graph, [Row(spectrogram, engine.load(trial.file).weights)]
-            )
+            branch = engine.load(trial.file).branch
+            return partial(engine.run, branch.graph, [Row(spectrogram, branch.weights)])
 
         return self._time(prepare, 30, "served", graph.name)
 
@@ -86,7 +87,7 @@ class Stopwatch:
                 times.append(time.perf_counter() - start)
             return min(times)
 
-        folder = self._results.folder("time", self._checkpoint.digest, self._device, *key)
+        folder = self._results.folder("time", self._backbone.digest, self._device, *key)
         afresh = self._afresh and key not in self._taken
         self._taken.add(key)
         return self._results.recall(folder, least, afresh=afresh)

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import torch
 
-from auricle.model.checkpoint import Checkpoint
-from auricle.task.manifest import Graph
+from auricle.backbones.backbone import Graph
+from auricle.backbones.transformer import Transformer
 from auricle_training.learn.encoders import AdapterEncoder, BackboneEncoder
 from auricle_training.studies.trials import tunings
 
@@ -18,12 +18,12 @@ class Method:
     tuning: tunings.Tuning | None = None  # None for the product's own methods
 
     def encoder(
-        self, checkpoint: Checkpoint, graph: Graph, device: str, seed: int = 0
+        self, backbone: Transformer, graph: Graph, device: str, seed: int = 0
     ) -> BackboneEncoder:
         torch.manual_seed(seed)
         if self.tuning:
-            return tunings.Tuned(checkpoint, graph, device, self.tuning)
-        network = AdapterEncoder(checkpoint, graph, device)
+            return tunings.Tuned(backbone, graph, device, self.tuning)
+        network = AdapterEncoder(backbone, graph, device)
         return network if self.rate else network.requires_grad_(False)
 
 

@@ -8,10 +8,10 @@ from typing import Any
 
 from safetensors.torch import load_file, save_file
 
-from auricle.model.checkpoint import Checkpoint
-from auricle.model.profile import Attention
+from auricle.backbones.backbone import Graph
+from auricle.backbones.transformer import Transformer, profile_of
+from auricle.model.profile import Attention, Grid
 from auricle.task.file import TaskFile
-from auricle.task.manifest import Graph
 from auricle_training.learn.encoders import Encoder, changing_state
 from auricle_training.learn.recipe import Recipe
 from auricle_training.progress import Progress
@@ -39,9 +39,11 @@ class Trial:
 
     @property
     def graph(self) -> Graph:
-        graph = self.file.manifest.graph
-        assert isinstance(graph, Graph)
-        return graph
+        return self.file.manifest.graph
+
+    @property
+    def grid(self) -> Grid:
+        return profile_of(self.graph).grid(self.graph.mels, self.graph.frames)
 
     @property
     def metrics(self) -> dict[str, float]:
@@ -62,8 +64,8 @@ class Trial:
 
 
 class Trials:
-    def __init__(self, checkpoint: Checkpoint, results: Results, progress: Progress) -> None:
-        self._checkpoint, self._results, self._progress = checkpoint, results, progress
+    def __init__(self, backbone: Transformer, results: Results, progress: Progress) -> None:
+        self._backbone, self._results, self._progress = backbone, results, progress
         self._recipes: dict[Subject, Recipe | None] = {}
 
     def run(
@@ -75,7 +77,7 @@ class Trials:
     ) -> Trial:
         """`after` is a full fine-tuning whose weights this one starts from."""
         key = subject.identity, method.name, method.rate, attention, after and after.folder.name
-        folder = self._results.folder(self._checkpoint.digest, *key)
+        folder = self._results.folder(self._backbone.digest, *key)
 
         def train() -> dict[str, Any]:
             self._progress.say(f"{subject.name}: {method.name}, {attention} attention.")
@@ -122,8 +124,7 @@ class Trials:
         kind = "adapter" if method == ADAPTER else "linear"
         manifest = plan.manifest.model_copy(update={"profile": profile, "kind": kind})
         graph = manifest.graph
-        assert isinstance(graph, Graph)
-        encoder = method.encoder(self._checkpoint, graph, options.device, options.seed)
+        encoder = method.encoder(self._backbone, graph, options.device, options.seed)
         if after:
             encoder.load_state_dict(load_file(after.folder / _WEIGHTS))
         plan = dataclasses.replace(plan, manifest=manifest)

@@ -5,12 +5,12 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
+from auricle.backbones.backbone import Graph
+from auricle.backbones.transformer import Transformer
 from auricle.model.adapter import Adapter
 from auricle.model.attention import Attend
-from auricle.model.checkpoint import Checkpoint
 from auricle.model.profile import BOTTLENECK
 from auricle.model.vit import Vit
-from auricle.task.manifest import Graph
 from auricle_training.learn.encoders import BackboneEncoder
 
 _PROMPTS = 32  # tokens for each block
@@ -108,8 +108,8 @@ Tuning = Callable[[Vit], None]
 
 
 class Tuned(BackboneEncoder):
-    def __init__(self, checkpoint: Checkpoint, graph: Graph, device: str, tuning: Tuning) -> None:
-        super().__init__(checkpoint, graph, device)
+    def __init__(self, backbone: Transformer, graph: Graph, device: str, tuning: Tuning) -> None:
+        super().__init__(backbone, graph, device)
         tuning(self.backbone)
         self.to(self.device)
         for tensor in *self.parameters(), *self.buffers():

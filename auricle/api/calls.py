@@ -1,0 +1,118 @@
+"""What `Local` and `Client` can both be asked."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Protocol
+
+from auricle import defaults
+from auricle.api.inputs import Source, Sources
+from auricle.api.replies import (
+    Classification,
+    Detection,
+    Embeddings,
+    Encoding,
+    LogEntry,
+    Message,
+    Mode,
+    Outcome,
+    Pruning,
+    Publication,
+    TaskDetail,
+    TaskSummary,
+)
+from auricle.api.thresholds import Thresholds
+
+
+class Calls(Protocol):
+    """Both raise the same errors. A write with a `revision` is refused at any other."""
+
+    def classify(
+        self,
+        audio: Source,
+        task: str,
+        *,
+        top_k: int = defaults.TOP_K,
+        version: int | None = None,
+        channel: int | None = None,
+    ) -> Classification: ...
+
+    def classify_many(
+        self,
+        audio: Sources,
+        tasks: str | Sequence[str],
+        *,
+        top_k: int = defaults.TOP_K,
+        version: int | None = None,
+        channel: int | None = None,
+    ) -> list[Outcome]:
+        """Each file under each task. A file is decoded once, and its errors stop no other."""
+
+    def detect(
+        self,
+        audio: Source,
+        task: str,
+        *,
+        threshold: Thresholds = None,
+        keep_steady: bool = False,
+        version: int | None = None,
+        channel: int | None = None,
+    ) -> Detection: ...
+
+    def stream(
+        self,
+        chunks: Iterable[bytes],
+        task: str,
+        *,
+        sample_rate: int,
+        channels: int = 1,
+        encoding: Encoding = "s16le",
+        top_k: int = defaults.TOP_K,
+        threshold: Thresholds = None,
+        keep_steady: bool = False,
+        version: int | None = None,
+        channel: int | None = None,
+    ) -> Iterator[Message]:
+        """Raw samples in; each window's scores and each event out, as soon as they are known."""
+
+    def embed(
+        self,
+        audio: Source,
+        task: str | None = None,
+        *,
+        window_s: float | None = None,
+        version: int | None = None,
+        channel: int | None = None,
+    ) -> Embeddings:
+        """Each window's features, through a task's adapter or from the bare backbone."""
+
+    def publish(
+        self,
+        file: Source,
+        task: str | None = None,
+        *,
+        live: bool = True,
+        revision: int | None = None,
+    ) -> Publication: ...
+
+    def make_live(self, task: str, version: int, *, revision: int | None = None) -> TaskDetail: ...
+
+    def start_rollout(
+        self, task: str, version: int, mode: Mode, share: float, *, revision: int | None = None
+    ) -> TaskDetail: ...
+
+    def stop_rollout(self, task: str, *, revision: int | None = None) -> TaskDetail: ...
+
+    def delete(self, task: str, *, revision: int | None = None) -> None: ...
+
+    def restore(self, task: str, *, revision: int | None = None) -> TaskDetail: ...
+
+    def prune(
+        self, task: str, keep: int = defaults.KEEP, *, revision: int | None = None
+    ) -> Pruning: ...
+
+    def download(self, task: str, version: int | None = None) -> bytes: ...
+
+    def task(self, task: str) -> TaskDetail: ...
+
+    def tasks(self, prefix: str = "") -> Iterator[TaskSummary]: ...
+
+    def log(self, task: str) -> Iterator[LogEntry]: ...

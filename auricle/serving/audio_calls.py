@@ -1,0 +1,193 @@
+"""The calls on audio."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from auricle import defaults
+from auricle.analysis.classify import classify, longest_s
+from auricle.analysis.describe import check_top_k
+from auricle.analysis.detect import Detector, detect
+from auricle.analysis.embed import embed
+from auricle.analysis.stream import stream
+from auricle.api.inputs import Source, Sources, named, opened
+from auricle.api.names import check_task_ids
+from auricle.api.replies import (
+    Classification,
+    Detection,
+    Embeddings,
+    Encoding,
+    Message,
+    Outcome,
+    problem,
+)
+from auricle.api.thresholds import Thresholds
+from auricle.audio.pcm import pcm_blocks
+from auricle.engine.engine import LoadedTask
+from auricle.engine.ticket import Ticket
+from auricle.errors import FILE_ERRORS, BadRequest
+from auricle.serving.router import Choice
+from auricle.serving.runtime import Runtime
+
+
+class AudioCalls:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+
+    def classify(
+        self,
+        audio: Source,
+        task: str,
+        *,
+        top_k: int = defaults.TOP_K,
+        version: int | None = None,
+        channel: int | None = None,
+    ) -> Classification:
+        check_top_k(top_k)
+        ticket = self._ticket(task)
+        choice = self._runtime.router.choose(task, version, ticket)
+        most_s = longest_s([choice.loaded], top_k)
+        return self._classify(audio, [choice], top_k, channel, most_s, ticket)[0]
+
+    def classify_many(
+        self,
+        audio: Sources,
+        tasks: str | Sequence[str],
+        *,
+        top_k: int = defaults.TOP_K,
+        version: int | None = None,
+        channel: int | None = None,
+    ) -> list[Outcome]:
+        check_top_k(top_k)
+        names = check_task_ids(tasks)
+        ticket = self._ticket(names[0])
+        choices = [self._runtime.router.choose(task, version, ticket) for task in names]
+        outcomes: list[Outcome] = []
+        for index, (name, source) in enumerate(named(audio)):
+            if index % defaults.MAX_FILES == 0:  # as many as share a request, and so its limit
+                left_s = longest_s([choice.loaded for choice in choices], top_k)
+            try:
+                replies = self._classify(source, choices, top_k, channel, left_s, ticket)
+            except FILE_ERRORS as error:
+                outcomes += (Outcome(file=name, task=t, error=problem(error)) for t in names)
+            else:
+                outcomes += (Outcome(file=name, task=r.task, result=r) for r in replies)
+                left_s -= replies[0].duration_s
+        return outcomes
+
+    def detect(
+        self,
+        audio: Source,
+        task: str,
+        *,
+        threshold: Thresholds = None,
+        keep_steady: bool = False,
+        version: int | None = None,
+        channel: int | None = None,
+    ) -> Detection:
+        ticket = self._ticket(task)
+        choice = self._runtime.router.choose(task, version, ticket)
+        detector = Detector(self._runtime.engine, choice.loaded, threshold, keep_steady, ticket)
+        with opened(audio) as file:
+            return choice.signed(detect(detector, file, channel))
+
+    def stream(
+        self,
+        chunks: Iterable[bytes],
+        task: str,
+        *,
+        sample_rate: int,
+        channels: int = 1,
+        encoding: Encoding = "s16le",
+        top_k: int = defaults.TOP_K,
+        threshold: Thresholds = None,
+        keep_steady: bool = False,
+        version: int | None = None,
+        channel: int | None = None,
+    ) -> Iterator[Message]:
+        check_top_k(top_k)
+        ticket = self._ticket(task)
+
+        def detector(loaded: LoadedTask) -> Detector:
+            return Detector(self._runtime.engine, loaded, threshold, keep_steady, ticket)
+
+        source = pcm_blocks(chunks, sample_rate, channels, encoding, channel)
+        choices = self._runtime.router.follow(task, version, ticket)
+        return stream(source, ((x.version, x.loaded) for x in choices), detector, top_k)
+
+    def embed(
+        self,
+        audio: Source,
+        task: str | None = None,
+        *,
+        window_s: float | None = None,
+        version: int | None = None,
+        channel: int | None = None,
+    ) -> Embeddings:
+        ticket = self._ticket(task or "")
+        if (version if task is None else window_s) is not None:
+            raise BadRequest("window_s is for the bare backbone alone, and version for a task.")
+        with opened(audio) as file:
+            if task is None:
+                bare = self._runtime.bare_branch(
+                    defaults.WINDOW_S if window_s is None else window_s
+                )
+                return embed(self._runtime.engine, bare, file, channel, ticket)
+            # Never a canary: two versions' vectors cannot be compared.
+            version = self._runtime.store.recent(task).find(version).version
+            choice = self._runtime.router.choose(task, version, ticket)
+            branch = choice.loaded.branch
+            return choice.signed(embed(self._runtime.engine, branch, file, channel, ticket))
+
+    def _ticket(self, task: str) -> Ticket:
+        return Ticket(task)
+
+    def _classify(
+        self,
+        audio: Source,
+        choices: Sequence[Choice],
+        top_k: int,
+        channel: int | None,
+        most_s: float,
+        ticket: Ticket,
+    ) -> list[Classification]:
+        with opened(audio) as file:
+            with ticket.recording(file, channel, most_s) as recording:
+                tasks = [choice.loaded for choice in choices]
+                replies = classify(self._runtime.engine, tasks, recording, top_k, ticket)
+            for choice, reply in zip(choices, replies, strict=True):
+                ticket.add(choice.signed(reply))
+                if choice.other:
+                    self._runtime.shadow.offer(choice.history, choice.other, file, channel, reply)
+        return replies
+
+
+class RequestCalls(AudioCalls):
+    """For one request to a server, which learns from the ticket what the request used."""
+
+    def __init__(self, runtime: Runtime, ticket: Ticket) -> None:
+        super().__init__(runtime)
+        self._request = ticket
+
+    def classify_batch(
+        self,
+        clips: Iterable[Source],
+        task: str,
+        *,
+        version: int | None,
+        channel: int | None,
+    ) -> tuple[list[str], list[Classification]]:
+        """One version's labels, and its scores of them all for each clip. A bad clip fails all."""
+        ticket = self._ticket(task)
+        choice = self._runtime.router.choose(task, version, ticket)
+        labels = choice.loaded.manifest.label_names
+        left_s = longest_s([choice.loaded], len(labels))
+        replies: list[Classification] = []
+        for clip in clips:
+            try:
+                replies += self._classify(clip, [choice], len(labels), channel, left_s, ticket)
+            except FILE_ERRORS as error:
+                raise type(error)(f"Clip {len(replies)}: {error}") from error
+            left_s -= replies[-1].duration_s
+        return labels, replies
+
+    def _ticket(self, task: str) -> Ticket:
+        return self._request

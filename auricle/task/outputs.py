@@ -1,0 +1,140 @@
+"""The three kinds of output: one label, several at once, and normal or not."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from auricle.audio.front_end import Floats
+from auricle.backbones.backbone import Shapes, Tensors
+from auricle.task.head import Head, Scored, Scores
+from auricle.task.manifest import Manifest, Output
+
+MAX_ROWS = 5000  # of examples, or of axes
+FAINT = 1e-4  # 40 dB under the loudest window
+_ANOMALY_SHARE = 0.3  # its gain is a bound and not a typical value, so it needs less margin
+
+
+class Classifier(Head):
+    """A linear layer, and examples by which it knows familiar audio."""
+
+    @classmethod
+    def shapes(cls, manifest: Manifest, features: int, tensors: Tensors) -> Shapes:
+        shapes = _standardising(features)
+        shapes["head.weight"] = (len(manifest.labels), features)
+        shapes["head.bias"] = (len(manifest.labels),)
+        if manifest.max_distance is not None:
+            shapes |= _rows("head.examples", features, tensors)
+        return shapes
+
+    def doubtful(self, scored: Scored) -> bool:
+        far = scored.distance > (self.manifest.max_distance or np.inf)
+        return far or super().doubtful(scored)
+
+    def _distance(self, z: Floats) -> float:
+        length = max(float(np.sqrt(np.einsum("f,f->", z, z))), 1e-12)
+        cosines = np.einsum("kf,f->k", self.tensors["examples"], z)  # examples are of unit length
+        return 1 - float(cosines.max()) / length
+
+    def _logits(self, z: Floats, distance: float) -> Floats:
+        return np.einsum("lf,f->l", self.tensors["weight"], z) + self.tensors["bias"]
+
+    def _gains(self, weight: Floats) -> Floats:
+        weight = weight * self.tensors["scale"]
+        return np.sqrt(np.einsum("lf,lf->l", weight, weight)) / self.manifest.temperature
+
+    def _voters(self, windows: Sequence[Scored]) -> tuple[Scored, Scores, Scores]:
+        """Of the windows with an event, or else of all: the loudest, their shares and scores."""
+        voters = [w for w in windows if not self._is_background(w.scores)] or windows
+        loudest = max(voters, key=lambda window: window.loudness)
+        shares = np.array([window.loudness / loudest.loudness for window in voters])
+        return loudest, shares, np.stack([window.scores for window in voters])
+
+    def _is_background(self, scores: Scores) -> bool:
+        return self.manifest.labels[scores.argmax()].background
+
+
+class Softmax(Classifier):
+    def unsquashed(self, scores: Scores) -> Scores:
+        return np.log(scores) - np.log(scores).mean()
+
+    def gains(self) -> Floats:
+        return self._gains(self.tensors["weight"] - self.tensors["weight"].mean(0))
+
+    def _combine(self, windows: Sequence[Scored]) -> Scored:
+        loudest, shares, scores = self._voters(windows)
+        # Squared, so that one loud window outweighs hours that are 20 dB quieter.
+        mean = np.average(scores, axis=0, weights=shares**2)
+        if self._is_background(mean) and not self._is_background(loudest.scores):
+            return loudest  # different events split the vote
+        return Scored(mean, loudest.distance, loudest.loudness)
+
+
+class Sigmoid(Classifier):
+    exclusive = False
+
+    @staticmethod
+    def probabilities(logits: Scores) -> Scores:
+        return np.exp(-np.logaddexp(0, -logits))
+
+    def found(self, scores: Scores, thresholds: Scores) -> NDArray[np.bool_]:
+        return scores >= thresholds
+
+    def unsquashed(self, scores: Scores) -> Scores:
+        return np.log(scores) - np.log1p(-scores)
+
+    def gains(self) -> Floats:
+        return self._gains(self.tensors["weight"])
+
+    def _combine(self, windows: Sequence[Scored]) -> Scored:
+        loudest, shares, scores = self._voters(windows)
+        # Normalising makes faint noise as loud as a sound, so it gets no say.
+        heard = shares >= (FAINT if self.manifest.front_end.level == "normalised" else 0)
+        return Scored(scores[heard].max(0), loudest.distance, loudest.loudness)
+
+
+class Anomaly(Head):
+    supervised = False
+
+    @classmethod
+    def shapes(cls, manifest: Manifest, features: int, tensors: Tensors) -> Shapes:
+        return _standardising(features) | _rows("head.axes", features, tensors)
+
+    @property
+    def limit(self) -> float:
+        assert self.manifest.max_distance is not None  # the manifest requires it
+        return self.manifest.max_distance
+
+    def unsquashed(self, scores: Scores) -> Scores:
+        """The distance."""
+        return self.limit * np.exp(np.diff(np.log(scores)) * self.manifest.temperature)
+
+    def gains(self) -> Floats:
+        return np.sqrt(np.square(self.tensors["scale"]).mean(keepdims=True)) * _ANOMALY_SHARE
+
+    def _distance(self, z: Floats) -> float:
+        return mahalanobis(z, self.tensors["axes"])
+
+    def _logits(self, z: Floats, distance: float) -> Floats:
+        return np.array([0, np.log(max(distance, 1e-12) / self.limit)])
+
+    def _combine(self, windows: Sequence[Scored]) -> Scored:
+        return max(windows, key=lambda window: window.distance)
+
+
+OUTPUTS: dict[Output, type[Head]] = {"softmax": Softmax, "sigmoid": Sigmoid, "anomaly": Anomaly}
+
+
+def mahalanobis(z: Floats, axes: Floats) -> float:
+    """The root mean square of standardised features, less what lies along the normal axes."""
+    along = np.einsum("kf,f->k", axes, z)
+    return float(np.sqrt(max(np.square(z).sum() - np.square(along).sum(), 0) / len(z)))
+
+
+def _standardising(features: int) -> Shapes:
+    return {"head.centre": (features,), "head.scale": (features,)}
+
+
+def _rows(name: str, features: int, tensors: Tensors) -> Shapes:
+    count, *_ = *tensors.get(name, np.empty(0)).shape, 1
+    return {name: (min(max(count, 1), MAX_ROWS), features)}
