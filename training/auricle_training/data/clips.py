@@ -26,6 +26,7 @@ class DataSet:
     clips: tuple[Clip, ...]
     layout: str  # in words, such as "a folder per class"
     notes: tuple[str, ...] = ()  # what the reader assumed or left out, for the user to see
+    hint: str | None = None  # for clips with no labels or just one: a sentence on how to get more
 
 
 def in_test_set(clips: Sequence[Clip], test_fold: int | None) -> list[bool]:

@@ -23,7 +23,14 @@ from auricle_training.data.tables.columns import key
 from auricle_training.data.tables.files import no_header
 
 
-def read_data(path: Path, group_by: str | None = None) -> DataSet:
+def read_data(
+    path: Path,
+    group_by: str | None = None,
+    *,
+    label_from: str | None = None,
+    label_column: str | None = None,
+    file_pattern: str | None = None,
+) -> DataSet:
     """The clips of a folder or a table, in order of path and time. Decodes no audio.
 
     `group_by` is a table's column, or else a regular expression to search for in each clip's path.
