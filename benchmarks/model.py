@@ -30,7 +30,7 @@ def model(bench: Bench) -> Iterator[dict]:
     ]
     for profile, seconds, file, shape in cases:
         spectrogram = file.manifest.front_end.spectrogram(bench.sounds(seconds, 1)[0])
-        row = Row(spectrogram, engine.load(file).branch.weights)
+        row = Row(spectrogram, engine.load(file).branches[0].weights)
         call = partial(engine.run, file.manifest.graph, [row])
         times = in_turns({"ours": call, "peer": peer(RESULTS / "peers", *shape)}, 20)
         ours, theirs = median(times["ours"]), median(times["peer"])
@@ -48,7 +48,7 @@ def engines(bench: Bench) -> Iterator[dict]:
     file, small = shipped("esc50"), find_backbone("vit_small_patch16_224.augreg_in21k")
     graph, front_end = file.manifest.graph, file.manifest.front_end
     spectrogram = front_end.spectrogram(bench.sounds(5, 1)[0])
-    network = AdapterEncoder(bench.backbone, graph, "cpu", file.learned)
+    network = AdapterEncoder(bench.backbone, graph, "cpu", file.learned[0])
     calls = {"PyTorch, as in training": partial(network.features, spectrogram[None])}
     for name, backbone, precision, task in [
         ("OpenVINO, fp32", bench.backbone, "fp32", file),
@@ -56,7 +56,7 @@ def engines(bench: Bench) -> Iterator[dict]:
         ("as served", bench.backbone, "auto", file),
     ]:
         engine = Engine(Backbones(backbone), "cpu", precision)
-        row = Row(spectrogram, engine.load(task).branch.weights)
+        row = Row(spectrogram, engine.load(task).branches[0].weights)
         calls[name] = partial(engine.run, graph, [row])
     rows = engine.device.max_batch
     calls[together := "as served, a row on each thread"] = partial(engine.run, graph, [row] * rows)

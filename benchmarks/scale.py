@@ -79,7 +79,8 @@ def long(bench: Bench) -> Iterator[dict]:
     quiet[: 5 * RATE] += minute[: 5 * RATE]
     engine = Engine(Backbones(bench.backbone), "cpu")
     row = Row(
-        file.manifest.front_end.spectrogram(minute[: 5 * RATE]), engine.load(file).branch.weights
+        file.manifest.front_end.spectrogram(minute[: 5 * RATE]),
+        engine.load(file).branches[0].weights,
     )
 
     def model_s(rows: int) -> float:

@@ -28,7 +28,7 @@ def standalone(bench: Bench) -> Iterator[dict]:
     files = {"keywords": shipped("keywords"), "sls": random_standalone("sls")}
     calls = {}
     for name, file in files.items():
-        row = Row(file.manifest.front_end.spectrogram(sound), engine.load(file).branch.weights)
+        row = Row(file.manifest.front_end.spectrogram(sound), engine.load(file).branches[0].weights)
         calls[name] = partial(engine.scheduler.submit, file.manifest.graph, [row])
     model = in_turns(calls, 20)
     with _serving(bench, files["sls"]) as server:

@@ -26,7 +26,7 @@ class FrontEnd(Closed):
     hop: int = Field(ge=1, le=2**15)
     frame_length: int = Field(ge=16, le=2**15)
     taper: Literal["hamming", "hann"] = "hamming"
-    convention: Literal["centred", "kaldi"] = "centred"  # how frames and filters are laid out
+    convention: Literal["centred", "kaldi", "whisper"] = "centred"  # of frames and filters
     fft: int = Field(ge=16, le=2**15)
     mels: int = Field(default=128, ge=16, le=256)
     band_hz: tuple[float, float]
@@ -112,11 +112,21 @@ def taper_and_filters(front_end: FrontEnd) -> tuple[Floats, sparse.csr_array]:
     if front_end.convention == "kaldi":  # a symmetric taper, and filters that are straight in mels
         taper, filters = shape(front_end.frame_length), triangles(np.log1p(bins / corner), edges)
     else:  # a periodic taper of unit energy, and filters of unit area that are straight in hertz
-        taper, filters = (
-            shape(front_end.frame_length + 1)[:-1],
-            triangles(bins, corner * np.expm1(edges)),
-        )
+        taper = shape(front_end.frame_length + 1)[:-1]
         taper /= np.linalg.norm(taper)
-        filters /= np.maximum(filters.sum(1, keepdims=True), 1e-12)
+        if front_end.convention == "whisper":
+            hertz = corner * _slaney(front_end.mels)
+            filters = triangles(bins, hertz) * (2 * bins[1] / (hertz[2:] - hertz[:-2]))[:, None]
+            filters *= (front_end.band_hz[0] <= bins) & (bins <= front_end.band_hz[1])
+        else:
+            filters = triangles(bins, corner * np.expm1(edges))
+            filters /= np.maximum(filters.sum(1, keepdims=True), 1e-12)
     # A sparse product is faster here, and wakes no BLAS threads to compete with the backbone's.
     return taper.astype(np.float32), sparse.csr_array(filters, dtype=np.float32)
+
+
+def _slaney(mels: int) -> np.ndarray:
+    """The filters' edges, from 0 to 8 times the corner: 15 mels below it, and 27 for each x 6.4."""
+    per_log = 27 / np.log(6.4)
+    mel = np.linspace(0, 15 + per_log * np.log(8), mels + 2)
+    return np.where(mel < 15, mel / 15, np.exp((mel - 15) / per_log))

@@ -61,7 +61,6 @@ class HuggingFaceAst(TimmVit):
         return front_end.model_copy(update={"level": "kept"})
 
     def load(self) -> "Vit":
-        from auricle.model.vit import Vit
-        from auricle.model.vit_weights import from_hugging_face
+        from auricle.model.vit import Vit, from_hugging_face
 
         return Vit(from_hugging_face(self.folder, self._config))

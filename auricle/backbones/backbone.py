@@ -32,6 +32,7 @@ class Graph(Closed):
     profile: Profile | None
     mels: int
     frames: int
+    learned: bool  # each row brings weights of its task's own, such as an adapter
     int8: bool = False
 
     @property
@@ -40,7 +41,8 @@ class Graph(Closed):
             return f"{self.mels}x{self.frames}-standalone-{self.backbone}"
         numbers = (self.mels, self.frames), profile.stride, profile.pooled_blocks
         parts = ["x".join(map(str, part)) for part in numbers]
-        return "-".join([*parts, profile.attention, profile.pooling])
+        kind = "adapter" if self.learned else "frozen"
+        return "-".join([self.backbone[:8], *parts, profile.attention, profile.pooling, kind])
 
 
 class Backbone(ABC):
@@ -82,9 +84,13 @@ class Backbone(ABC):
     @abstractmethod
     def profile(self, purpose: Purpose = "fast") -> Profile | None: ...
 
-    def graph(self, front_end: FrontEnd, profile: Profile | None) -> Graph:
+    def graph(self, front_end: FrontEnd, profile: Profile | None, *, learned: bool) -> Graph:
         return Graph(
-            backbone=self.digest, profile=profile, mels=front_end.mels, frames=front_end.frames
+            backbone=self.digest,
+            profile=profile,
+            mels=front_end.mels,
+            frames=front_end.frames,
+            learned=learned,
         )
 
     @abstractmethod
@@ -102,7 +108,7 @@ class Backbone(ABC):
     # Its weights
 
     def learned_shapes(self, graph: Graph) -> Shapes:
-        """The tensors, besides a head's, in the file of a task that has trained it."""
+        """The tensors, besides a head's, that a task with this graph has in its file."""
         return {}
 
     def inputs(self, graph: Graph, learned: Mapping[str, NDArray[Any]]) -> list[NDArray[Any]]:

@@ -1,5 +1,6 @@
 """Finds backbones by name, and holds those that one process may run."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 from safetensors import SafetensorError
@@ -10,11 +11,16 @@ from auricle.backbones.backbone import Backbone
 from auricle.backbones.sls import Sls
 from auricle.backbones.transformer import Transformer
 from auricle.backbones.vit import TimmVit
+from auricle.backbones.whisper import Whisper
 from auricle.errors import BadSetting
 from auricle.model.checkpoint import Checkpoint
 
 # By the `model_type` in a checkpoint's config. timm's has none.
-_KINDS = {None: TimmVit, "audio-spectrogram-transformer": HuggingFaceAst}
+_KINDS: dict[str | None, Callable[[Checkpoint], Transformer]] = {
+    None: TimmVit,
+    "audio-spectrogram-transformer": HuggingFaceAst,
+    "whisper": Whisper,
+}
 
 
 def find_backbone(name: str = defaults.BACKBONE) -> Transformer:
@@ -24,7 +30,7 @@ def find_backbone(name: str = defaults.BACKBONE) -> Transformer:
         return _KINDS[checkpoint.config.get("model_type")](checkpoint)
     except (OSError, SafetensorError, TypeError, ValueError, KeyError) as error:
         raise BadSetting(
-            f"The backbone {checkpoint.name!r} is not a timm ViT or a Hugging Face AST: {error}"
+            f"The backbone {checkpoint.name!r} is not a timm ViT, an AST or a Whisper: {error}"
         ) from error
 
 

@@ -16,7 +16,7 @@ from auricle.model.profile import Grid, Profile, Purpose, adapter_shapes
 if TYPE_CHECKING:
     from torch import Tensor, nn
 
-    from auricle.model.vit import Vit
+    from auricle.model.transformer import FrozenTransformer
 
 MAX_TOKENS = 1300  # ten seconds in the paper's profile are 1,201
 FIXED_HOP_WINDOWS_S = (1, 2, 3, 5, 10)
@@ -53,23 +53,22 @@ class Transformer(Backbone):
 
     def embedding(self, graph: Graph, features: Floats) -> NDArray[np.float64]:
         """Rows are averaged, as vector indexes want few dimensions."""
-        blocks = len(profile_of(graph).pooled_blocks)
-        return features.reshape(blocks, -1, self.width).mean(1, np.float64).ravel()
+        vectors = features.reshape(len(profile_of(graph).pooled_blocks), -1, self.width)
+        return vectors[:, : self.grid(graph).rows].mean(1, np.float64).ravel()
 
     def learned_shapes(self, graph: Graph) -> Shapes:
+        if not graph.learned:
+            return {}
         sites, shapes = 2 * profile_of(graph).depth, adapter_shapes(self.width)
         return {f"adapter.{name}": (sites, *shape) for name, shape in shapes.items()}
 
     def inputs(self, graph: Graph, learned: Mapping[str, NDArray[Any]]) -> list[NDArray[Any]]:
-        """Each bottleneck's six tensors in turn. With no adapter they are zeros."""
-        stacks = [
-            learned[name].astype(np.float16, copy=False) if learned else np.zeros(shape, np.float16)
-            for name, shape in self.learned_shapes(graph).items()
-        ]
+        """Each bottleneck's six tensors in turn."""
+        stacks = [learned[x].astype(np.float16, copy=False) for x in self.learned_shapes(graph)]
         return [tensor for site in zip(*stacks, strict=True) for tensor in site]
 
     @abstractmethod
-    def load(self) -> "Vit": ...
+    def load(self) -> "FrozenTransformer": ...
 
     def run(
         self,

@@ -51,7 +51,6 @@ class TimmVit(Transformer):
         return profile_of(graph).grid(graph.mels, graph.frames)
 
     def load(self) -> "Vit":
-        from auricle.model.vit import Vit
-        from auricle.model.vit_weights import from_timm
+        from auricle.model.vit import Vit, from_timm
 
         return Vit(from_timm(self.folder))

@@ -30,9 +30,7 @@ _log = logging.getLogger("auricle")
 
 
 @dataclass(frozen=True)
-class Branch:
-    """One way to hear a window, ready to run."""
-
+class LoadedBranch:
     front_end: FrontEnd
     graph: Graph
     weights: Weights
@@ -40,7 +38,7 @@ class Branch:
 
 @dataclass(frozen=True)
 class LoadedTask:
-    branch: Branch
+    branches: tuple[LoadedBranch, ...]
     head: Head
 
     @property
@@ -49,10 +47,15 @@ class LoadedTask:
 
     @property
     def nbytes(self) -> int:
-        return self.branch.weights.nbytes + self.head.nbytes
+        return sum(branch.weights.nbytes for branch in self.branches) + self.head.nbytes
 
-    def on(self, graph: Graph) -> "LoadedTask":
-        return replace(self, branch=replace(self.branch, graph=graph))
+    @property
+    def graphs(self) -> tuple[Graph, ...]:
+        return tuple(branch.graph for branch in self.branches)
+
+    def on(self, graphs: Sequence[Graph]) -> "LoadedTask":
+        pairs = zip(self.branches, graphs, strict=True)
+        return replace(self, branches=tuple(replace(x, graph=graph) for x, graph in pairs))
 
 
 class Engine:
@@ -70,28 +73,27 @@ class Engine:
     def load(self, file: TaskFile) -> LoadedTask:
         """Check the file, and make it ready to answer at full speed."""
         file.check(self.backbones)
-        manifest = file.manifest
-        return LoadedTask(
-            self.branch(manifest.front_end, manifest.graph, file.learned), file.head()
-        )
+        pairs = zip(file.manifest.branches, file.learned, strict=True)
+        branches = (self.branch(x.front_end, x.graph, learned) for x, learned in pairs)
+        return LoadedTask(tuple(branches), file.head())
 
-    def branch(self, front_end: FrontEnd, graph: Graph, learned: Tensors) -> Branch:
+    def branch(self, front_end: FrontEnd, graph: Graph, learned: Tensors) -> LoadedBranch:
         runner, backbone = self.runner(graph.backbone), self.backbones[graph.backbone]
         graph = graph.model_copy(update={"int8": runner.precision == "int8"})
         runner.prepare(graph)
-        return Branch(front_end, graph, runner.load(backbone.inputs(graph, learned)))
+        return LoadedBranch(front_end, graph, runner.load(backbone.inputs(graph, learned)))
 
     def verified(self, task: LoadedTask) -> LoadedTask:
         """The task, once it has passed its self-check: in int8 if it can, or else in floats."""
-        graph = task.branch.graph
-        runner = self.runner(graph.backbone)
-        if not graph.int8:
-            return self._try_out(task, runner.precision)
+        if not any(graph.int8 for graph in task.graphs):
+            return self._try_out(task, "floating point")
         with suppress(BadTaskFile):
             return self._try_out(task, "int8")
         # An adapter can drive the backbone beyond the ranges that the int8 scales allow for.
-        runner.prepare(graph := graph.model_copy(update={"int8": False}))
-        task = self._try_out(task.on(graph), "floating point")
+        graphs = [graph.model_copy(update={"int8": False}) for graph in task.graphs]
+        for graph in graphs:
+            self.runner(graph.backbone).prepare(graph)
+        task = self._try_out(task.on(graphs), "floating point")
         _log.info("int8 changes the scores of %s, so it runs in floats.", task.manifest.task)
         return task
 
@@ -99,28 +101,38 @@ class Engine:
         self, task: LoadedTask, windows: Iterator[Window], ticket: Ticket | None = None
     ) -> Iterator[tuple[Window, Scored | None]]:
         """Each window with its scores."""
-        for window, features in self.features(task.branch, windows, ticket):
+        for window, features in self.features(task.branches, windows, ticket):
             yield window, None if features is None else task.head.score(features, window.loudness)
 
     def features(
-        self, branch: Branch, windows: Iterator[Window], ticket: Ticket | None = None
+        self,
+        branches: Sequence[LoadedBranch],
+        windows: Iterator[Window],
+        ticket: Ticket | None = None,
     ) -> Iterator[tuple[Window, Floats | None]]:
-        """Each window with its pooled features. Digital silence has none, and runs no graph."""
+        """Each window with its branches' features, joined. Digital silence runs no graph."""
         ticket = ticket or Ticket()
         windows = ticket.decoding(windows)
         # One batch at a time, so that a long recording takes turns with other requests.
         while batch := list(islice(windows, self.device.max_batch)):
             ticket.check()
-            heard, start = [window for window in batch if not window.silent], time.perf_counter()
-            rows = [Row(branch.front_end.spectrogram(x.samples), branch.weights) for x in heard]
-            ticket.seconds["spectrogram"] += time.perf_counter() - start
-            features = iter(self.scheduler.submit(branch.graph, rows, ticket) if rows else ())
+            heard = [window for window in batch if not window.silent]
+            parts = [self._pass(branch, heard, ticket) for branch in branches if heard]
+            features = map(np.concatenate, zip(*parts, strict=True))
             for window in batch:
                 yield window, None if window.silent else next(features)
 
     def run(self, graph: Graph, rows: Sequence[Row]) -> Sequence[Floats]:
         """One pass. Requests reach this through the scheduler."""
         return self.runner(graph.backbone).run(graph, rows)
+
+    def _pass(
+        self, branch: LoadedBranch, windows: list[Window], ticket: Ticket
+    ) -> Sequence[Floats]:
+        start = time.perf_counter()
+        rows = [Row(branch.front_end.spectrogram(x.samples), branch.weights) for x in windows]
+        ticket.seconds["spectrogram"] += time.perf_counter() - start
+        return self.scheduler.submit(branch.graph, rows, ticket)
 
     def _try_out(self, task: LoadedTask, precision: str) -> LoadedTask:
         window = Window.of(self_check.signal(task.manifest.front_end))

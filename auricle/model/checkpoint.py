@@ -14,6 +14,7 @@ from auricle.errors import BadSetting
 
 WEIGHTS = "model.safetensors"
 PREPROCESSOR = "preprocessor_config.json"  # an audio model's own front end
+WHISPER_ENCODER = "model.encoder."  # what the names of its weights start with
 _FILES = ["config.json", WEIGHTS]
 
 

@@ -9,7 +9,7 @@ SLS_WINDOW = 7  # w: tokens on each side of a window of shuffled local attention
 
 Attention = Literal["fta", "global", "sls"]
 Purpose = Literal["fast", "paper", "anomaly"]  # a backbone has a profile for each
-Pooling = Literal["class", "mean", "rows"]
+Pooling = Literal["class", "mean", "rows", "statistics"]
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,9 @@ class Grid:
 class Profile:
     stride: tuple[int, int]  # mel bins, frames
     attention: Attention
-    pooling: Pooling  # the class token, the mean of all patches, or the mean of each row
+    # The class token, the mean of all patches, or the mean of each row. `statistics` follows the
+    # rows' means with the deviation and the maximum of all patches.
+    pooling: Pooling
     pooled_blocks: tuple[int, ...]  # counted from 1; nothing past the last one runs
 
     def __post_init__(self) -> None:
@@ -53,7 +55,8 @@ class Profile:
 
     def features(self, grid: Grid, width: int) -> int:
         """The length of the pooled vector."""
-        return len(self.pooled_blocks) * width * (grid.rows if self.pooling == "rows" else 1)
+        vectors = {"rows": grid.rows, "statistics": grid.rows + 2}.get(self.pooling, 1)
+        return len(self.pooled_blocks) * vectors * width
 
 
 PROFILES = {

@@ -1,85 +1,98 @@
-"""The frozen Audio Spectrogram Transformer: a ViT that reads spectrograms (equation 1)."""
+"""The Audio Spectrogram Transformer: a ViT, from timm or Hugging Face, that reads spectrograms."""
 
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import timm
 import torch
 import torch.nn.functional as F
+from safetensors.torch import load_file
 from timm.models import vision_transformer as vit
 from torch import Tensor, nn
 
-from auricle.model.adapter import Adapter, conv_taps
-from auricle.model.attention import Attend, attention_for
-from auricle.model.profile import Grid, Pooling, Profile
-from auricle.model.vit_weights import Pretrained
+from auricle.model.checkpoint import WEIGHTS
+from auricle.model.profile import PATCH, Grid, Profile
+from auricle.model.transformer import FrozenTransformer, renamed_block
+
+# timm's name for each layer of a block, and the AST layers that are stacked to make it.
+_AST_LAYERS = {
+    "norm1": ["layernorm_before"],
+    "attn.qkv": [f"attention.attention.{part}" for part in ("query", "key", "value")],
+    "attn.proj": ["attention.output.dense"],
+    "norm2": ["layernorm_after"],
+    "mlp.fc1": ["intermediate.dense"],
+    "mlp.fc2": ["output.dense"],
+}
 
 
-class Block(nn.Module):
-    def __init__(self, block: vit.Block) -> None:
-        super().__init__()
-        self.heads = block.attn.num_heads
-        self.norm1: nn.Module = block.norm1
-        self.qkv: nn.Module = block.attn.qkv
-        self.proj: nn.Module = block.attn.proj
-        self.norm2: nn.Module = block.norm2
-        self.fc1: nn.Module = block.mlp.fc1
-        self.fc2: nn.Module = block.mlp.fc2
-
-    def forward(self, z: Tensor, attend: Attend, adapter: Adapter, taps: Tensor) -> Tensor:
-        beside_attention, beside_mlp = adapter
-        x = self.norm1(z)
-        q, k, v = self.qkv(x).unflatten(-1, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
-        z = self.proj(attend(q, k, v).transpose(1, 2).flatten(2)) + z + beside_attention(x, taps)
-        x = self.norm2(z)
-        return self.fc2(F.gelu(self.fc1(x))) + z + beside_mlp(x, taps)
+@dataclass(frozen=True)
+class Pretrained:
+    kernel: Tensor  # [width, 1, 16, 16]
+    bias: Tensor
+    class_tokens: Tensor  # [1, 1 or 2, width], with their positions added
+    positions: Tensor  # [1, width, rows, columns]
+    frames_per_position: int | None  # None for an image model, whose columns are not time
+    blocks: list[vit.Block]
 
 
-class Vit(nn.Module):
+class Vit(FrozenTransformer):
     def __init__(self, pretrained: Pretrained) -> None:
-        super().__init__()
-        self.width = len(pretrained.bias)
+        super().__init__(len(pretrained.bias), pretrained.blocks)
         self.kernel = nn.Buffer(pretrained.kernel)
         self.bias = nn.Buffer(pretrained.bias)
         self.class_tokens = nn.Buffer(pretrained.class_tokens)
         self.positions = nn.Buffer(pretrained.positions)
         self.frames_per_position = pretrained.frames_per_position
-        self.blocks = nn.ModuleList(map(Block, pretrained.blocks))
-        self.requires_grad_(False).eval()
 
-    def embed(self, spectrograms: Tensor, stride: tuple[int, int], grid: Grid) -> Tensor:
-        """[B, mels, frames] -> tokens [B, N, width]."""
+    def embed(self, spectrograms: Tensor, profile: Profile) -> tuple[Tensor, Grid]:
+        _, mels, frames = spectrograms.shape
+        grid = profile.grid(mels, frames, self.class_tokens.shape[1])
         positions: Tensor = self.positions
         if self.frames_per_position:  # an audio model's positions are times: cut, do not squeeze
-            positions = positions[
-                ..., : (grid.columns - 1) * stride[1] // self.frames_per_position + 1
-            ]
-        patches = F.conv2d(spectrograms[:, None], self.kernel, self.bias, stride)
+            last = (grid.columns - 1) * profile.stride[1] // self.frames_per_position
+            positions = positions[..., : last + 1]
+        patches = F.conv2d(spectrograms[:, None], self.kernel, self.bias, profile.stride)
         patches = patches + F.interpolate(positions, grid.shape, mode="bilinear")
         class_tokens = self.class_tokens.expand(patches.shape[0], -1, -1)
-        return torch.cat([class_tokens, patches.flatten(2).transpose(1, 2)], 1)
+        return torch.cat([class_tokens, patches.flatten(2).transpose(1, 2)], 1), grid
 
-    def forward(self, spectrograms: Tensor, profile: Profile, adapter: Adapter) -> Tensor:
-        """[B, mels, frames] -> pooled features [B, F]."""
-        grid = profile.grid(
-            spectrograms.shape[1], spectrograms.shape[2], self.class_tokens.shape[1]
+
+def from_timm(folder: Path) -> Pretrained:
+    model = timm.create_model(f"local-dir:{folder}", pretrained=True, num_classes=0)
+    model.requires_grad_(False)
+    return Pretrained(
+        kernel=model.patch_embed.proj.weight.sum(1, keepdim=True),
+        bias=model.patch_embed.proj.bias.data,
+        class_tokens=model.cls_token + model.pos_embed[:, :1],
+        positions=model.pos_embed[:, 1:].mT.unflatten(2, model.patch_embed.grid_size),
+        frames_per_position=None,
+        blocks=list(model.blocks),
+    )
+
+
+def from_hugging_face(folder: Path, config: dict[str, Any]) -> Pretrained:
+    weights = {
+        key.removeprefix("audio_spectrogram_transformer."): tensor.float()
+        for key, tensor in load_file(folder / WEIGHTS).items()
+    }
+    blocks = [
+        renamed_block(
+            weights,
+            {ours: [f"encoder.layer.{i}.{x}" for x in its] for ours, its in _AST_LAYERS.items()},
+            config["num_attention_heads"],
+            config["layer_norm_eps"],
         )
-        attend = attention_for(profile.attention, grid, spectrograms.device)
-        taps = conv_taps(grid, spectrograms.device)
-        z = self.embed(spectrograms, profile.stride, grid)
-        pooled = []
-        for i in range(profile.depth):
-            z = self.blocks[i](z, attend, adapter[2 * i : 2 * i + 2], taps)
-            if i + 1 in profile.pooled_blocks:
-                pooled.append(pool(z, profile.pooling, grid))
-        return torch.cat(pooled, 1)
-
-
-def pool(z: Tensor, pooling: Pooling, grid: Grid) -> Tensor:
-    z = F.layer_norm(z.float(), z.shape[-1:], eps=1e-6)  # the head supplies the scale and shift
-    patch = torch.arange(grid.tokens, device=z.device)[None] - grid.class_tokens
-    row = torch.arange(grid.rows, device=z.device)[:, None]
-    members = {
-        "class": patch < 0,
-        "mean": patch >= 0,
-        "rows": (patch >= row * grid.columns) & (patch < (row + 1) * grid.columns),
-    }[pooling].float()
-    # A product and not a mean: OpenVINO runs whatever follows the last product in float32, and
-    # that would be the whole residual stream.
-    return (members @ z / members.sum(1, keepdim=True)).flatten(1)
+        for i in range(config["num_hidden_layers"])
+    ]
+    tokens = [weights["embeddings.cls_token"], weights["embeddings.distillation_token"]]
+    positions = weights["embeddings.position_embeddings"]
+    rows = (config["num_mel_bins"] - PATCH) // config["frequency_stride"] + 1
+    return Pretrained(
+        kernel=weights["embeddings.patch_embeddings.projection.weight"],
+        bias=weights["embeddings.patch_embeddings.projection.bias"],
+        class_tokens=torch.cat(tokens, 1) + positions[:, :2],
+        positions=positions[:, 2:].mT.unflatten(2, (rows, -1)),
+        frames_per_position=config["time_stride"],
+        blocks=blocks,
+    )

@@ -11,41 +11,51 @@ from onnx import TensorProto, helper, numpy_helper
 from onnxscript import optimizer
 from torch import Tensor, nn
 
-from auricle.backbones.backbone import Backbone
+from auricle.backbones.backbone import Backbone, Tensors
 from auricle.backbones.find import Backbones
 from auricle.onnx.head import in_torch
 from auricle.onnx.spectrogram import Spectrogram
-from auricle.onnx.windows import cut
+from auricle.onnx.windows import Windows, cut
 from auricle.task.file import TaskFile
+from auricle.task.manifest import Branch
 
 _OPSET = 20
 
 
-class _Task(nn.Module):
-    def __init__(self, file: TaskFile, backbone: Backbone) -> None:
+class _Branch(nn.Module):
+    def __init__(self, branch: Branch, backbone: Backbone, learned: Tensors) -> None:
         super().__init__()
-        self._backbone, self._graph = backbone, file.manifest.graph
+        self._backbone, self._graph = backbone, branch.graph
+        self._inputs = [torch.tensor(x).float() for x in backbone.inputs(self._graph, learned)]
+        self.spectrogram, self.network = Spectrogram(branch.front_end), backbone.load()
+
+    def forward(self, windows: Windows) -> Tensor:
+        spectrograms = self.spectrogram(windows)
+        return self._backbone.run(self.network, self._graph, spectrograms, self._inputs)
+
+
+class _Task(nn.Module):
+    def __init__(self, file: TaskFile, backbones: list[Backbone]) -> None:
+        super().__init__()
         self._window = file.manifest.front_end.window
-        self._inputs = [torch.tensor(x).float() for x in backbone.inputs(self._graph, file.learned)]
-        self.spectrogram, self.network = Spectrogram(file.manifest.front_end), backbone.load()
+        self.branches = nn.ModuleList(map(_Branch, file.manifest.branches, backbones, file.learned))
         self.head = in_torch(file.head())
 
     def forward(self, samples: Tensor) -> tuple[Tensor, Tensor]:
         """The scores, and the best label's index, which for silence is one past the last."""
         windows = cut(samples, self._window)
-        spectrograms = self.spectrogram(windows)
-        features = self._backbone.run(self.network, self._graph, spectrograms, self._inputs)
+        features = torch.cat([branch(windows) for branch in self.branches], 1)
         scores = self.head(features, windows.loudness)
         return scores, torch.where(windows.loudness.amax(0) > 0, scores.argmax(0), len(scores))
 
 
 def to_onnx(file: TaskFile, backbones: Backbones) -> bytes:
-    backbone = file.check(backbones)
+    found = file.check(backbones)
     manifest = file.manifest
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):  # about the exporter's own internals
         program = torch.onnx.export(
-            _Task(file, backbone).eval().requires_grad_(False),
+            _Task(file, found).eval().requires_grad_(False),
             (torch.zeros(3 * manifest.front_end.window),),
             input_names=["samples"],
             output_names=["scores", "best_label"],

@@ -130,12 +130,12 @@ class AudioCalls:
                 bare = self._runtime.bare_branch(
                     defaults.WINDOW_S if window_s is None else window_s
                 )
-                return embed(self._runtime.engine, bare, file, channel, ticket)
+                return embed(self._runtime.engine, [bare], file, channel, ticket)
             # Never a canary: two versions' vectors cannot be compared.
             version = self._runtime.store.recent(task).find(version).version
             choice = self._runtime.router.choose(task, version, ticket)
-            branch = choice.loaded.branch
-            return choice.signed(embed(self._runtime.engine, branch, file, channel, ticket))
+            branches = choice.loaded.branches
+            return choice.signed(embed(self._runtime.engine, branches, file, channel, ticket))
 
     def _ticket(self, task: str) -> Ticket:
         return Ticket(task)

@@ -19,7 +19,7 @@ class Loader:
     def __init__(self, engine: Engine, files: Files, capacity_bytes: int) -> None:
         self._engine, self._files = engine, files
         self.cache: Cache[LoadedTask] = Cache(capacity_bytes, lambda task: task.nbytes)
-        self._passed: Cache[Graph] = Cache(_REMEMBERED)
+        self._passed: Cache[tuple[Graph, ...]] = Cache(_REMEMBERED)
         self._seen: dict[str, History] = {}
 
     def stored(self, task: str, version: Published) -> LoadedTask:
@@ -59,8 +59,8 @@ class Loader:
             task = self._engine.load(TaskFile.from_bytes(read()))
             # A stored file may have been checked only by a server with another device or release.
             if new or task.manifest.evidence.self_check:
-                graph = self._passed.get(digest, lambda: self._engine.verified(task).branch.graph)
-                return task.on(graph)
+                graphs = self._passed.get(digest, lambda: self._engine.verified(task).graphs)
+                return task.on(graphs)
             return task
 
         return self.cache.get(digest, load)

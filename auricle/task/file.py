@@ -2,6 +2,7 @@
 
 import io
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import IO, Any
 
@@ -11,17 +12,19 @@ from numpy.typing import NDArray
 from pydantic import ValidationError
 
 from auricle.api.schema import describe
-from auricle.backbones.backbone import Backbone, Tensors
+from auricle.backbones.backbone import Backbone, Shapes, Tensors
 from auricle.backbones.find import Backbones
 from auricle.errors import BadTaskFile
 from auricle.task.head import Head
-from auricle.task.manifest import FORMAT, Manifest
+from auricle.task.manifest import FORMATS, Branch, Manifest
 from auricle.task.outputs import OUTPUTS
 
 MAX_BYTES = 256 * 2**20
 _MAX_HEADER_BYTES = 8 * 2**20
 _MAX_WEIGHT = 65504  # what float16 holds; products of larger weights could overflow float32
 _KEY = "auricle"
+_JOINED = "joined."
+_PREFIXES = "", _JOINED  # of each branch's tensors
 
 
 @dataclass(frozen=True)
@@ -45,21 +48,23 @@ class TaskFile:
         except (KeyError, TypeError) as error:  # a type that numpy lacks
             raise BadTaskFile("The task file's tensors must be float16 or float32.") from error
 
-    def check(self, backbones: Backbones) -> Backbone:
-        """Refuse a file that could not run, or would give wrong scores. Returns its backbone."""
-        manifest, graph = self.manifest, self.manifest.graph
-        if manifest.backbone and graph.backbone not in backbones:
-            raise BadTaskFile(
-                f"The task was trained on another backbone: {manifest.backbone.name!r} "
-                f"({graph.backbone[:12]}), not {backbones.first.name!r} "
-                f"({backbones.first.digest[:12]}). Serve it with --backbone, or train it again on "
-                "this one."
-            )
-        backbone = backbones[graph.backbone]
-        backbone.check(graph)
-        shapes = OUTPUTS[manifest.output].shapes(manifest, backbone.features(graph), self.tensors)
-        if manifest.kind != "linear":
-            shapes |= backbone.learned_shapes(graph)
+    @classmethod
+    def of(cls, manifest: Manifest, learned: Sequence[Tensors], head: Tensors) -> "TaskFile":
+        """`learned` has each branch's tensors."""
+        pairs = zip(_PREFIXES, learned, strict=False)
+        return cls(manifest, head | {at + x: t for at, each in pairs for x, t in each.items()})
+
+    def check(self, backbones: Backbones) -> list[Backbone]:
+        """Refuse a file that could not run, or would give wrong scores. Returns its backbones."""
+        manifest = self.manifest
+        found = [_backbone_of(branch, backbones) for branch in manifest.branches]
+        shapes: Shapes = {}
+        features = 0
+        for prefix, branch, backbone in zip(_PREFIXES, manifest.branches, found, strict=False):
+            backbone.check(graph := branch.graph)
+            features += backbone.features(graph)
+            shapes |= {prefix + x: shape for x, shape in backbone.learned_shapes(graph).items()}
+        shapes |= OUTPUTS[manifest.output].shapes(manifest, features, self.tensors)
         if odd := sorted(shapes.keys() ^ self.tensors.keys()):
             problem = "lacks the" if odd[0] in shapes else "has an unknown"
             raise BadTaskFile(f"The task file {problem} tensor {odd[0][:80]!r}. Train it again.")
@@ -73,15 +78,32 @@ class TaskFile:
             else:
                 continue
             raise BadTaskFile(f"The task file's tensor {name!r} {problem}. Train it again.")
-        return backbone
+        return found
 
     @property
-    def learned(self) -> Tensors:
-        """An adapter, or a network of its own: all but the head."""
-        return {name: t for name, t in self.tensors.items() if not name.startswith("head.")}
+    def learned(self) -> list[Tensors]:
+        """Each branch's adapter, or its own network. A frozen branch has no tensors."""
+        first, joined = {}, {}
+        for name, tensor in self.tensors.items():
+            if name.startswith(_JOINED):
+                joined[name.removeprefix(_JOINED)] = tensor
+            elif not name.startswith("head."):
+                first[name] = tensor
+        return [first, joined] if self.manifest.joined else [first]
 
     def head(self) -> Head:
         return OUTPUTS[self.manifest.output](self.manifest, self.tensors)
+
+
+def _backbone_of(branch: Branch, backbones: Backbones) -> Backbone:
+    digest = branch.graph.backbone
+    if branch.backbone and digest not in backbones:
+        raise BadTaskFile(
+            f"The task was trained on another backbone: {branch.backbone.name!r} ({digest[:12]}), "
+            f"not {backbones.first.name!r} ({backbones.first.digest[:12]}). Serve it with "
+            "--backbone, or train it again on this one."
+        )
+    return backbones[digest]
 
 
 def _in_range(tensor: NDArray[Any]) -> bool:
@@ -104,9 +126,9 @@ def read_manifest(file: IO[bytes]) -> Manifest:
             "This is not a task file: it has no safetensors header with an auricle manifest. "
             "Make one with `auricle train`."
         ) from error
-    if found != FORMAT:
+    if found not in FORMATS:
         raise BadTaskFile(
-            f"The task file is in format {found!r:.20}, and this release reads format {FORMAT}. "
+            f"The task file is in format {found!r:.20}, and this release reads formats 1 and 2. "
             "Upgrade auricle."
         )
     try:

@@ -11,7 +11,7 @@ from auricle.backbones.backbone import BackboneId, Graph
 from auricle.backbones.find import Backbones
 from auricle.model.profile import Profile
 
-FORMAT = 1
+FORMATS = (1, 2)
 MAX_LABELS = 5000
 MAX_LABEL_LENGTH = 200
 
@@ -47,15 +47,42 @@ class Evidence(_Open):
     self_check: SelfCheck | None = None
 
 
-class Manifest(Closed):
-    format: Literal[1] = 1
-    task: str = Field(pattern=TASK_ID)
-    # A linear task has a head and no adapter. A standalone one has a network of its own.
+class Branch(Closed):
+    """One way to hear a window."""
+
+    # A linear branch is frozen and has no adapter. A standalone one has a network of its own.
     kind: Literal["adapter", "linear", "standalone"]
     backbone: BackboneId | None
     network: Literal["sls"] | None = Field(default=None, exclude_if=lambda name: name is None)
     front_end: FrontEnd
     profile: Profile | None
+
+    @model_validator(mode="after")
+    def _of_one_kind(self) -> Self:
+        if self.kind == "standalone":
+            if self.backbone or self.profile or not self.network:
+                raise ValueError("a standalone task names a network, and no backbone or profile")
+        elif self.network or not (self.backbone and self.profile):
+            raise ValueError("a task of this kind names a backbone and a profile, and no network")
+        return self
+
+    @property
+    def graph(self) -> Graph:
+        return Graph(
+            backbone=self.backbone.digest if self.backbone else str(self.network),
+            profile=self.profile,
+            mels=self.front_end.mels,
+            frames=self.front_end.frames,
+            learned=self.kind != "linear",
+        )
+
+
+class Manifest(Branch):
+    """Its own fields describe its first branch, which is all that a format 1 task has."""
+
+    format: Literal[1, 2] = 2
+    task: str = Field(pattern=TASK_ID)
+    joined: Branch | None = Field(default=None, exclude_if=lambda branch: branch is None)
     output: Output = "softmax"
     temperature: float = Field(default=1, ge=1e-3, le=1e3)
     # How far from the training audio a window may be and still count as familiar.
@@ -70,11 +97,8 @@ class Manifest(Closed):
             raise ValueError("two labels have the same name")
         if self.output == "anomaly" and (len(self.labels) != 2 or self.max_distance is None):
             raise ValueError("an anomaly task needs two labels and a max_distance")
-        if self.kind == "standalone":
-            if self.backbone or self.profile or not self.network:
-                raise ValueError("a standalone task names a network, and no backbone or profile")
-        elif self.network or not (self.backbone and self.profile):
-            raise ValueError("a task of this kind names a backbone and a profile, and no network")
+        if len({(x.front_end.sample_rate, x.front_end.window) for x in self.branches}) > 1:
+            raise ValueError("joined branches must have the same sample_rate and window")
         return self
 
     @property
@@ -82,14 +106,14 @@ class Manifest(Closed):
         return [label.name for label in self.labels]
 
     @property
-    def graph(self) -> Graph:
-        return Graph(
-            backbone=self.backbone.digest if self.backbone else str(self.network),
-            profile=self.profile,
-            mels=self.front_end.mels,
-            frames=self.front_end.frames,
+    def branches(self) -> list[Branch]:
+        """In the order of their features."""
+        first = Branch.model_construct(
+            **{name: getattr(self, name) for name in Branch.model_fields}
         )
+        return [first, self.joined] if self.joined else [first]
 
     def find_backbones(self, name: str | None = None) -> Backbones:
-        """For a file that the user gave to a command: the backbone that it names, or `name`."""
-        return Backbones(name or self.backbone.name) if self.backbone else Backbones()
+        """For a file that the user gave to a command: the backbones that it names, or `name`."""
+        named = [branch.backbone.name for branch in self.branches if branch.backbone]
+        return Backbones(*[name] if name and named else named)

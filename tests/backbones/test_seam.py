@@ -44,8 +44,8 @@ def test_a_new_backbone_is_served_beside_the_vit(backbone, tmp_path, monkeypatch
 
 def test_the_same_shapes_on_two_backbones_are_two_batch_keys(backbone):
     on_vit = random_task(backbone, kind="linear", front_end=TASK.manifest.front_end)
-    assert on_vit.manifest.graph.name == TASK.manifest.graph.name
-    assert on_vit.manifest.graph != TASK.manifest.graph
+    ours, theirs = on_vit.manifest.graph, TASK.manifest.graph
+    assert ours != theirs and ours.model_copy(update={"backbone": Toy.digest}) == theirs
 
 
 def test_a_new_backbone_runs_in_the_gpus_runner():

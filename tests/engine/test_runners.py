@@ -59,7 +59,7 @@ def test_one_openvino_graph_matches_pytorch_for_any_adapter(backbone, vit, profi
         x = spectrogram_for(file)
         (features,) = runner.run(
             file.manifest.graph,
-            [Row(x, runner.load(backbone.inputs(file.manifest.graph, file.learned)))],
+            [Row(x, runner.load(backbone.inputs(file.manifest.graph, file.learned[0])))],
         )
         assert error(features, in_pytorch(vit, file, x)) < 1e-4
 
@@ -76,7 +76,7 @@ def test_the_automatic_precision_stays_near_fp32(backbone, vit, scales, monkeypa
     file, runner = random_task(backbone, seed=7), cpu.Cpu("auto").runner(backbone)
     x = spectrogram_for(file)
     graph = file.manifest.graph.model_copy(update={"int8": runner.precision == "int8"})
-    (features,) = runner.run(graph, [Row(x, runner.load(backbone.inputs(graph, file.learned)))])
+    (features,) = runner.run(graph, [Row(x, runner.load(backbone.inputs(graph, file.learned[0])))])
     assert error(features, in_pytorch(vit, file, x)) < 0.05
 
 
@@ -102,7 +102,7 @@ def test_mixed_batches_give_each_row_its_own_adapter_as_slots_turn_over(backbone
     device = "cuda" if torch.cuda.is_available() else "cpu"
     runner = Gpu(device, "fp32", slots=4).runner(backbone)
     files = [random_task(backbone, seed=seed) for seed in range(7)]
-    weights = [runner.load(backbone.inputs(file.manifest.graph, file.learned)) for file in files]
+    weights = [runner.load(backbone.inputs(file.manifest.graph, file.learned[0])) for file in files]
     for batch in [0, 1, 2], [3, 4, 0, 5], [6], [1, 1, 6], [2, 3, 4, 5]:
         rows = [Row(spectrogram_for(files[i], i), weights[i]) for i in batch]
         features = runner.run(files[0].manifest.graph, rows)

@@ -43,7 +43,7 @@ def test_a_hugging_face_ast_is_served_as_transformers_runs_it(ast, seconds):
 
     spectrogram = front_end.spectrogram(samples)
     (features,) = engine.run(
-        file.manifest.graph, [Row(spectrogram, engine.load(file).branch.weights)]
+        file.manifest.graph, [Row(spectrogram, engine.load(file).branches[0].weights)]
     )
 
     np.testing.assert_allclose(spectrogram, inputs[0].T, atol=1e-3)

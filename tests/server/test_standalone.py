@@ -31,8 +31,8 @@ def test_one_graph_matches_pytorch_for_any_standalone_task(backbone, monkeypatch
     monkeypatch.delattr(runner, "graph_file")  # so that nothing more can be compiled
     tasks.append(engine.load(files[1]))
     for i in 0, 1, 0:
-        network.load_state_dict({x[4:]: torch.tensor(t) for x, t in files[i].learned.items()})
-        (features,) = engine.run(files[i].manifest.graph, [Row(x, tasks[i].branch.weights)])
+        network.load_state_dict({x[4:]: torch.tensor(t) for x, t in files[i].learned[0].items()})
+        (features,) = engine.run(files[i].manifest.graph, [Row(x, tasks[i].branches[0].weights)])
         expected = network(torch.tensor(x)[None, None])[0].detach()
         np.testing.assert_allclose(features, expected, atol=1e-4)
 

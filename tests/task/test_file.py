@@ -109,8 +109,8 @@ def test_an_unknown_field_or_value_is_refused_by_name(task, path, value):
 
 
 def test_a_later_format_asks_for_an_upgrade(task):
-    with pytest.raises(BadTaskFile, match=r"format 2.*Upgrade"):
-        TaskFile.from_bytes(with_field(task, ["format"], 2))
+    with pytest.raises(BadTaskFile, match=r"format 3.*Upgrade"):
+        TaskFile.from_bytes(with_field(task, ["format"], 3))
 
 
 def test_unknown_evidence_is_kept(task):

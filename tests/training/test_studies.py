@@ -18,7 +18,7 @@ from auricle_training.train import train
 from tests.makers import tone
 from tests.servers import auricle
 
-SHALLOW = Graph(backbone="", profile=PROFILES["fast"], mels=128, frames=32)
+SHALLOW = Graph(backbone="", learned=True, profile=PROFILES["fast"], mels=128, frames=32)
 
 
 def beeps(*pitches):

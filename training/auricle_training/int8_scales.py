@@ -20,7 +20,7 @@ from auricle.audio.presets import paper_front_end
 from auricle.backbones.find import find_backbone
 from auricle.model.adapter import ConvAdapter, initial_adapter, unstack
 from auricle.model.profile import PROFILES
-from auricle.model.vit import Vit
+from auricle.model.transformer import FrozenTransformer
 from auricle.task.file import TaskFile
 from auricle_training.data.clips import Clip
 from auricle_training.data.read import read_data
@@ -31,7 +31,9 @@ _MARGIN = 1.1  # room for adapters that were not measured
 _NARROWEST = 0.5  # a quantile of a layer's ranges: a channel that slept here may wake for another
 
 
-def measure(backbone: Vit, tasks: list[tuple[TaskFile, list[Clip]]]) -> dict[str, Tensor]:
+def measure(
+    backbone: FrozenTransformer, tasks: list[tuple[TaskFile, list[Clip]]]
+) -> dict[str, Tensor]:
     """Runs each task's audio through its adapter, through none, and through the paper's profile."""
     seen: defaultdict[str, list[Tensor]] = defaultdict(list)
     for name, layer in backbone.named_modules():
@@ -43,7 +45,7 @@ def measure(backbone: Vit, tasks: list[tuple[TaskFile, list[Clip]]]) -> dict[str
     for file, clips in tasks:
         front_end, profile = file.manifest.front_end, file.manifest.profile
         assert profile, "a standalone task runs no backbone"
-        stacks = [file.tensors[f"adapter.{x}"] for x in ConvAdapter._fields if file.learned]
+        stacks = [file.tensors[f"adapter.{x}"] for x in ConvAdapter._fields if file.learned[0]]
         trained = unstack([torch.tensor(stack).float() for stack in stacks])
         for spectrogram in _spectrograms(clips, front_end):
             backbone(spectrogram, profile, trained or none)

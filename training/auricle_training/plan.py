@@ -63,7 +63,7 @@ def make_plan(data: DataSet, options: Options, scratch: Path, progress: Progress
         _check_labels(clips, options, earlier)
     teacher = read_teacher(options, {x for clip in clips for x in clip.labels}, _output(clips))
     backbones = _backbones(options, earlier)
-    backbone = earlier.check(backbones) if earlier else backbones.first
+    backbone = earlier.check(backbones)[0] if earlier else backbones.first
 
     surveyed = survey(clips, background, progress)
     clips = [found.clip for found in surveyed]
@@ -71,7 +71,7 @@ def make_plan(data: DataSet, options: Options, scratch: Path, progress: Progress
         raise BadData("Every usable clip is in the test set, so there is nothing to train on.")
     front_end = earlier.manifest.front_end if earlier else choose_front_end(seen, options, backbone)
     profile = _profile(options, earlier, backbone)
-    backbone.check(backbone.graph(front_end, profile))
+    backbone.check(backbone.graph(front_end, profile, learned=False))
     examples = make_examples(surveyed, front_end, scratch, progress, every_window=anomaly)
     sides = split(
         clips, examples.fingerprints, options.test_fold, options.seed, validate=not anomaly
@@ -84,7 +84,7 @@ def make_plan(data: DataSet, options: Options, scratch: Path, progress: Progress
         # A top score this low is weak evidence. Between two labels it cannot fall under a half.
         weak = 0.75 if OUTPUTS[output].exclusive and len(names) == 2 else 0.5
         labels = [Label(name=name, threshold=weak, background=name in background) for name in names]
-    adapted = options.method == "adapter" or bool(earlier and earlier.learned)
+    adapted = options.method == "adapter" or bool(earlier and earlier.learned[0])
     frozen = backbone.id if isinstance(backbone, Transformer) else None
     manifest = Manifest(
         task=options.task,

@@ -71,7 +71,7 @@ def report_path(out: Path) -> Path:
 
 def make_encoder(plan: Plan, options: Options) -> Encoder:
     torch.manual_seed(options.seed)
-    learned = plan.earlier.learned if plan.earlier else None
+    learned = plan.earlier.learned[0] if plan.earlier else None
     return encoder_for(plan.backbone, plan.manifest.graph, options.device, learned)
 
 

@@ -58,7 +58,7 @@ class Stopwatch:
         def prepare() -> Callable[[], object]:
             engine = Engine(Backbones(self._backbone), self._device)
             spectrogram = np.zeros((graph.mels, graph.frames), np.float32)
-            branch = engine.load(trial.file).branch
+            (branch,) = engine.load(trial.file).branches
             return partial(engine.run, branch.graph, [Row(spectrogram, branch.weights)])
 
         return self._time(prepare, 30, "served", graph.name)

@@ -10,7 +10,7 @@ from auricle.backbones.transformer import Transformer
 from auricle.model.adapter import Adapter
 from auricle.model.attention import Attend
 from auricle.model.profile import BOTTLENECK
-from auricle.model.vit import Vit
+from auricle.model.transformer import FrozenTransformer
 from auricle_training.learn.encoders import BackboneEncoder
 
 _PROMPTS = 32  # tokens for each block
@@ -65,46 +65,46 @@ class _Prompted(nn.Module):
         return self.block(z, attend, adapter, taps)[:, _PROMPTS:]
 
 
-def layer_norm(backbone: Vit) -> None:
+def layer_norm(backbone: FrozenTransformer) -> None:
     for layer in backbone.modules():
         if isinstance(layer, nn.LayerNorm):
             layer.requires_grad_()
 
 
-def bitfit(backbone: Vit) -> None:
+def bitfit(backbone: FrozenTransformer) -> None:
     for layer in backbone.modules():
         if isinstance(layer, nn.Linear):
             layer.bias.requires_grad_()
 
 
-def adaptformer(backbone: Vit) -> None:
+def adaptformer(backbone: FrozenTransformer) -> None:
     backbone.blocks = nn.ModuleList(_AdaptFormer(x, backbone.width) for x in backbone.blocks)
 
 
-def prompts(backbone: Vit) -> None:
+def prompts(backbone: FrozenTransformer) -> None:
     backbone.blocks = nn.ModuleList(_Prompted(x, backbone.width) for x in backbone.blocks)
 
 
-def lora(backbone: Vit) -> None:
+def lora(backbone: FrozenTransformer) -> None:
     from peft import LoraConfig, inject_adapter_in_model  # takes seconds
 
     config = LoraConfig(r=BOTTLENECK, lora_alpha=BOTTLENECK, target_modules=["qkv"])
     inject_adapter_in_model(config, backbone)
 
 
-def houlsby(backbone: Vit) -> None:
+def houlsby(backbone: FrozenTransformer) -> None:
     for block in backbone.blocks:
         for name in "proj", "fc2":
             block.set_submodule(name, _Houlsby(block.get_submodule(name), backbone.width))
 
 
-def full(backbone: Vit) -> None:
+def full(backbone: FrozenTransformer) -> None:
     backbone.requires_grad_()
     for name, buffer in list(backbone.named_buffers(recurse=False)):  # the embedding
         setattr(backbone, name, nn.Parameter(buffer.contiguous()))
 
 
-Tuning = Callable[[Vit], None]
+Tuning = Callable[[FrozenTransformer], None]
 
 
 class Tuned(BackboneEncoder):
@@ -118,5 +118,5 @@ class Tuned(BackboneEncoder):
 
     def forward(self, spectrograms: Tensor) -> Tensor:
         cast = {name: p.to(self.dtype) for name, p in self.backbone.named_parameters()}
-        inputs = spectrograms.to(self.dtype), self.profile, [_nothing] * 2 * self.profile.depth
+        inputs = spectrograms.to(self.dtype), self.profile
         return torch.func.functional_call(self.backbone, cast, inputs)
