@@ -25,6 +25,10 @@ class Cache(Generic[V]):
     def __contains__(self, key: Hashable) -> bool:
         return key in self._values
 
+    def find(self, key: Hashable) -> V | None:
+        """The value if it is there. This does not count as a use."""
+        return self._values.get(key)
+
     def get(self, key: Hashable, load: Callable[[], V]) -> V:
         with self._lock:
             if key in self._values:

@@ -111,6 +111,7 @@ def _capture(run: Callable[[], Tensor]) -> Callable[[], Tensor]:
 class CudaRunner:
     def __init__(self, backbone: Backbone, gpu: Gpu) -> None:
         self.precision = gpu.precision
+        self.scales: str | None = None
         self._backbone, self._gpu = backbone, gpu
         network = backbone.load()
         with gpu.lock:

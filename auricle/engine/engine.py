@@ -20,7 +20,7 @@ from auricle.engine.devices import open_device
 from auricle.engine.runner import Row, Runner, Weights
 from auricle.engine.scheduler import Scheduler
 from auricle.engine.ticket import Ticket
-from auricle.errors import BadTaskFile
+from auricle.errors import BadSetting, BadTaskFile
 from auricle.task import self_check
 from auricle.task.file import TaskFile
 from auricle.task.head import Head, Scored
@@ -53,6 +53,10 @@ class LoadedTask:
     def graphs(self) -> tuple[Graph, ...]:
         return tuple(branch.graph for branch in self.branches)
 
+    @property
+    def int8(self) -> bool:
+        return any(graph.int8 for graph in self.graphs)
+
     def on(self, graphs: Sequence[Graph]) -> "LoadedTask":
         pairs = zip(self.branches, graphs, strict=True)
         return replace(self, branches=tuple(replace(x, graph=graph) for x, graph in pairs))
@@ -70,31 +74,49 @@ class Engine:
     def runner(self, digest: str) -> Runner:
         return self._runners.get(digest, lambda: self.device.runner(self.backbones[digest]))
 
-    def load(self, file: TaskFile) -> LoadedTask:
-        """Check the file, and make it ready to answer at full speed."""
+    def scales(self, graphs: Sequence[Graph]) -> list[str | None]:
+        """The name of each graph's int8 scales: None if its backbone has none, and on a GPU."""
+        return [self.runner(graph.backbone).scales for graph in graphs]
+
+    def load(self, file: TaskFile, *, floats: bool = False) -> LoadedTask:
+        """Check the file, and make it ready to answer at full speed.
+
+        It runs in int8 only if it was measured to keep its answers with the scales in use.
+        """
         file.check(self.backbones)
-        pairs = zip(file.manifest.branches, file.learned, strict=True)
-        branches = (self.branch(x.front_end, x.graph, learned) for x, learned in pairs)
-        return LoadedTask(tuple(branches), file.head())
+        branches, record = file.manifest.branches, file.manifest.evidence.int8
+        scales = self.scales([branch.graph for branch in branches])
+        proven = not floats and record is not None and record.passed and record.scales == scales
+        loaded = []
+        for branch, learned in zip(branches, file.learned, strict=True):
+            int8 = proven and self.runner(branch.graph.backbone).precision == "int8"
+            graph = branch.graph.model_copy(update={"int8": int8})
+            loaded.append(self.branch(branch.front_end, graph, learned))
+        return LoadedTask(tuple(loaded), file.head())
 
     def branch(self, front_end: FrontEnd, graph: Graph, learned: Tensors) -> LoadedBranch:
+        """Runs the graph as it is given. A CPU whose int8 kernels are not exact simulates them."""
         runner, backbone = self.runner(graph.backbone), self.backbones[graph.backbone]
-        graph = graph.model_copy(update={"int8": runner.precision == "int8"})
+        if graph.int8 and not runner.scales:
+            raise BadSetting(f"{backbone.name!r} has no int8 scales on {self.device.name}.")
         runner.prepare(graph)
         return LoadedBranch(front_end, graph, runner.load(backbone.inputs(graph, learned)))
 
-    def verified(self, task: LoadedTask) -> LoadedTask:
-        """The task, once it has passed its self-check: in int8 if it can, or else in floats."""
-        if not any(graph.int8 for graph in task.graphs):
-            return self._try_out(task, "floating point")
-        with suppress(BadTaskFile):
-            return self._try_out(task, "int8")
-        # An adapter can drive the backbone beyond the ranges that the int8 scales allow for.
-        graphs = [graph.model_copy(update={"int8": False}) for graph in task.graphs]
-        for graph in graphs:
+    def prepare(self, task: LoadedTask) -> LoadedTask:
+        """Compile any of its graphs that is not loaded, as a pass that did so would hold a lane."""
+        for graph in task.graphs:
             self.runner(graph.backbone).prepare(graph)
-        task = self._try_out(task.on(graphs), "floating point")
-        _log.info("int8 changes the scores of %s, so it runs in floats.", task.manifest.task)
+        return task
+
+    def verified(self, task: LoadedTask) -> LoadedTask:
+        """The task, once it has passed its self-check. If it fails in int8, it moves to floats."""
+        if not task.int8:
+            return self._try_out(task)
+        with suppress(BadTaskFile):
+            return self._try_out(task)
+        graphs = [graph.model_copy(update={"int8": False}) for graph in task.graphs]
+        task = self._try_out(self.prepare(task.on(graphs)))
+        _log.info("%s fails its self-check in int8, so it runs in floats.", task.manifest.task)
         return task
 
     def score(
@@ -134,10 +156,10 @@ class Engine:
         ticket.seconds["spectrogram"] += time.perf_counter() - start
         return self.scheduler.submit(branch.graph, rows, ticket)
 
-    def _try_out(self, task: LoadedTask, precision: str) -> LoadedTask:
+    def _try_out(self, task: LoadedTask) -> LoadedTask:
         window = Window.of(self_check.signal(task.manifest.front_end))
         with np.errstate(all="ignore"):
-            ((_, scored),) = self.score(task, iter([window]))
-            assert scored is not None  # the signal is not silent
-            self_check.verify(task.head, scored, precision)
+            ((_, features),) = self.features(task.branches, iter([window]))
+            assert features is not None  # the signal is not silent
+            self_check.verify(task.head, features, int8=task.int8)
         return task

@@ -31,7 +31,8 @@ class Row:
 class Runner(Protocol):
     """One backbone on one device."""
 
-    precision: str
+    precision: str  # the lowest that it serves in
+    scales: str | None  # names the int8 scales. Without any, it cannot run an int8 graph
 
     def prepare(self, graph: Graph) -> None:
         """Compile and warm the graph, unless it is ready."""

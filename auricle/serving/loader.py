@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from contextlib import suppress
 
-from auricle.backbones.backbone import Graph
 from auricle.engine.cache import Cache
 from auricle.engine.engine import Engine, LoadedTask
 from auricle.errors import BadSetting, BadTaskFile, StoreError
@@ -19,18 +18,18 @@ class Loader:
     def __init__(self, engine: Engine, files: Files, capacity_bytes: int) -> None:
         self._engine, self._files = engine, files
         self.cache: Cache[LoadedTask] = Cache(capacity_bytes, lambda task: task.nbytes)
-        self._passed: Cache[tuple[Graph, ...]] = Cache(_REMEMBERED)
+        self._passed: Cache[bool] = Cache(_REMEMBERED)  # whether it passed in int8
         self._seen: dict[str, History] = {}
 
     def stored(self, task: str, version: Published) -> LoadedTask:
-        return self._load(version.digest, lambda: self._files.read(task, version), new=False)
+        return self._engine.prepare(self._stored(task, version))
 
     def offered(self, data: bytes) -> LoadedTask:
         return self._load(digest_of(data), lambda: data, new=True)
 
     def manifest(self, task: str, version: Published) -> Manifest:
         if version.digest in self.cache:
-            return self.stored(task, version).manifest
+            return self._stored(task, version).manifest
         return self._files.manifest(task, version)
 
     def prepare(self, old: History, new: History) -> None:
@@ -54,13 +53,19 @@ class Loader:
                 for digest in {v.digest for v in old.in_use} - {v.digest for v in new.in_use}:
                     self.cache.drop(digest)
 
+    def _stored(self, task: str, version: Published) -> LoadedTask:
+        return self._load(version.digest, lambda: self._files.read(task, version), new=False)
+
     def _load(self, digest: str, read: Callable[[], bytes], new: bool) -> LoadedTask:
         def load() -> LoadedTask:
-            task = self._engine.load(TaskFile.from_bytes(read()))
+            file = TaskFile.from_bytes(read())
+            if (int8 := self._passed.find(digest)) is not None:
+                return self._engine.load(file, floats=not int8)
+            task = self._engine.load(file)
             # A stored file may have been checked only by a server with another device or release.
             if new or task.manifest.evidence.self_check:
-                graphs = self._passed.get(digest, lambda: self._engine.verified(task).graphs)
-                return task.on(graphs)
+                task = self._engine.verified(task)
+                self._passed.get(digest, lambda: task.int8)
             return task
 
         return self.cache.get(digest, load)

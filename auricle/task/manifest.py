@@ -25,16 +25,30 @@ class Label(Closed):
 
 
 class _Open(BaseModel):
-    """Changes no score, so fields from later releases are kept as they are."""
+    """Is not needed to score, so fields from later releases are kept as they are."""
 
     model_config = ConfigDict(frozen=True, extra="allow", allow_inf_nan=False)
 
 
 class SelfCheck(_Open):
-    """The scores that training got on a generated signal."""
+    """What training got on a generated signal. Format 1 files have the scores alone."""
 
     signal: str
     scores: list[float]
+    # A short projection of the signal's features, and the head's logits for generated features.
+    features: list[float] | None = Field(default=None, exclude_if=lambda x: x is None)
+    head: list[float] | None = Field(default=None, exclude_if=lambda x: x is None)
+
+
+class Int8Record(_Open):
+    """What int8 did to the answers on the task's own clips."""
+
+    scales: list[str | None]  # for each branch; None where it stays in floats
+    clips: int
+    same: float  # the share of answers
+    accuracy_lost: float
+    risk: float  # an upper estimate of the share of new clips' answers that would change
+    passed: bool
 
 
 class Evidence(_Open):
@@ -45,6 +59,7 @@ class Evidence(_Open):
     recipe: dict[str, Any] = {}
     credit: str = ""
     self_check: SelfCheck | None = None
+    int8: Int8Record | None = Field(default=None, exclude_if=lambda record: record is None)
 
 
 class Branch(Closed):

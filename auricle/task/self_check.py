@@ -4,13 +4,16 @@ import numpy as np
 
 from auricle.audio.front_end import Floats, FrontEnd
 from auricle.errors import BadTaskFile
-from auricle.task.head import Head, Scored, Scores
+from auricle.task.head import Head, Scores
+from auricle.task.manifest import SelfCheck
 
 SIGNAL = "sweeps-1"
 
-# The RMS by which pooled features may differ from training's, which are in bf16. On this signal,
-# rounding makes 0.015 to 0.065 in int8, the most with no adapter, and up to 0.011 otherwise.
-_INT8_TOLERANCE, _FLOAT_TOLERANCE = 0.08, 0.025
+# The RMS by which pooled features may differ from training's. On this signal, rounding makes up to
+# 0.011 in bf16, and 0.015 to 0.065 in int8.
+_FLOAT_TOLERANCE, _INT8_TOLERANCE = 0.025, 0.08
+_HEAD_TOLERANCE = 1e-3  # a head runs in float32 on every device
+_PROJECTIONS = 64
 _LOWEST = 1e-300  # scores this near 0, or
 _HIGHEST = 1 - 1e-9  # this near 1, have lost their logit to rounding
 
@@ -21,30 +24,45 @@ def signal(front_end: FrontEnd) -> Floats:
     t = n / front_end.window
     sweep = np.sin(np.pi * n * t * 0.45)
     pulses = np.sin(2 * np.pi * n * 0.03) * (np.sin(2 * np.pi * 7 * t) > 0)
-    hiss = (n * n * 7919 % 65521) / 65521 - 0.5  # arithmetic, so that no generator can change it
-    return (0.3 * sweep + 0.2 * pulses + 0.02 * hiss).astype(np.float32)
+    return (0.3 * sweep + 0.2 * pulses + 0.02 * _noise(len(n))).astype(np.float32)
 
 
-def verify(head: Head, scored: Scored, precision: str) -> None:
-    """Refuse a task whose scores on the signal are not those that its file carries, if any."""
-    if not np.isfinite(scored.scores).all():
+def record(head: Head, features: Floats) -> SelfCheck:
+    """For a finished file: from its head, and from the signal's joined features in floats."""
+    return SelfCheck(
+        signal=SIGNAL,
+        scores=head.score(features).scores.tolist(),
+        features=_projected(features).round(6).tolist(),
+        head=_head_logits(head, len(features)).tolist(),
+    )
+
+
+def verify(head: Head, features: Floats, *, int8: bool = False) -> None:
+    """Refuse a task that does not get from the signal what its file says, if it says anything."""
+    scores = head.score(features).scores
+    if not np.isfinite(scores).all():
         raise BadTaskFile("The task's weights overflow, so its scores are NaN. Train it again.")
     check = head.manifest.evidence.self_check
     if check is None or check.signal != SIGNAL:
         return
     expected = np.array(check.scores, np.float64)
-    if expected.shape != scored.scores.shape or expected.min() < 0 or expected.max() > 1:
+    if expected.shape != scores.shape or expected.min() < 0 or expected.max() > 1:
         raise BadTaskFile(
             "The task's self-check needs one score from 0 to 1 for each label. Train it again."
         )
-    tolerance = _INT8_TOLERANCE if precision == "int8" else _FLOAT_TOLERANCE
-    tolerance *= 1 + 3 / np.sqrt(max(len(expected) - 1, 1))  # few labels give a rough estimate
-    if not (found := drift(head, scored.scores, expected)) <= tolerance:
-        raise BadTaskFile(
-            f"The task fails its self-check: on a generated signal, this server's scores are "
-            f"{found / tolerance:.1f} times as far from training's as {precision} explains. Try "
-            "--precision fp32, or train it again with this release."
-        )
+    tolerance = _INT8_TOLERANCE if int8 else _FLOAT_TOLERANCE
+    if check.head is not None:
+        logits = _head_logits(head, len(features))
+        size = 1 + float(np.abs(logits).max())
+        _require("head's logits", _rms_error(logits, check.head) / size, _HEAD_TOLERANCE)
+    if check.features is not None:
+        error = _rms_error(_projected(features), check.features)
+        _require("features", error, tolerance)
+        # The scores may differ only as far as the features really do.
+        tolerance = min(tolerance, 2 * error + _HEAD_TOLERANCE)
+    found = drift(head, scores, expected)
+    margin = 1 + 3 / np.sqrt(max(len(expected) - 1, 1))  # few labels give a rough estimate
+    _require("scores", found, tolerance * margin)
 
 
 def drift(head: Head, got: Scores, expected: Scores) -> float:
@@ -52,3 +70,37 @@ def drift(head: Head, got: Scores, expected: Scores) -> float:
     ours, theirs = (head.unsquashed(np.clip(x, _LOWEST, _HIGHEST)) for x in (got, expected))
     errors = (ours - theirs) / (head.gains() + 1e-3)  # a label may have no gain at all
     return float(np.sqrt(np.square(errors).mean()))
+
+
+def _require(what: str, error: float, tolerance: float) -> None:
+    if not error <= tolerance:
+        raise BadTaskFile(
+            f"The task fails its self-check: on a generated signal, its {what} here are "
+            f"{error / tolerance:.1f} times as far from training's as rounding explains. Try "
+            "--precision fp32, or train it again with this release."
+        )
+
+
+def _rms_error(got: Scores, recorded: list[float]) -> float:
+    if len(recorded) != len(got):
+        raise BadTaskFile("The task's self-check was made for another task. Train it again.")
+    return float(np.sqrt(np.square(got - recorded).mean()))
+
+
+def _projected(features: Floats) -> Scores:
+    """Signed sums, scaled so that an error in the features has the same RMS in them."""
+    sums = np.arange(len(features)) % _PROJECTIONS
+    signs = np.where(_noise(len(features)) < 0, -1.0, 1.0)
+    return np.bincount(sums, signs * features) / np.sqrt(np.bincount(sums))
+
+
+def _head_logits(head: Head, features: int) -> Scores:
+    """No backbone has a part in these, so its rounding cannot hide a fault in the head."""
+    logits = head.logits(_noise(features).astype(np.float32))
+    return logits.astype(np.float64) / head.manifest.temperature
+
+
+def _noise(length: int) -> Scores:
+    """From -0.5 to 0.5. It is arithmetic, so that no generator can change it."""
+    n = np.arange(length)
+    return (n * n * 7919 % 65521) / 65521 - 0.5

@@ -71,13 +71,18 @@ def test_int8_stays_near_fp32_for_an_adapter_that_the_scales_never_saw(backbone,
     assert 0 < error(in_pytorch(quantised, file, x), in_pytorch(vit, file, x)) < 0.03
 
 
-def test_the_automatic_precision_stays_near_fp32(backbone, vit, scales, monkeypatch):
+def test_every_cpu_rounds_an_int8_graph_as_pytorch_does(backbone, vit, scales, monkeypatch):
     monkeypatch.setattr(cpu, "scales_file", lambda _: scales)
-    file, runner = random_task(backbone, seed=7), cpu.Cpu("auto").runner(backbone)
-    x = spectrogram_for(file)
-    graph = file.manifest.graph.model_copy(update={"int8": runner.precision == "int8"})
+    file, runner, quantised = (
+        random_task(backbone, seed=7),
+        cpu.Cpu("fp32").runner(backbone),
+        backbone.load(),
+    )
+    quantise(quantised, load_file(scales))
+    x, graph = spectrogram_for(file), file.manifest.graph.model_copy(update={"int8": True})
     (features,) = runner.run(graph, [Row(x, runner.load(backbone.inputs(graph, file.learned[0])))])
-    assert error(features, in_pytorch(vit, file, x)) < 0.05
+    rounded = in_pytorch(quantised, file, x)
+    assert error(features, rounded) < error(in_pytorch(vit, file, x), rounded) / 2
 
 
 @pytest.mark.skipif(os.uname().machine != "x86_64", reason="VNNI is an x86 extension")
@@ -85,11 +90,6 @@ def test_a_cpu_without_vnni_does_not_use_int8():
     code = "from auricle.engine.openvino.runner import int8_is_exact; print(int8_is_exact())"
     env = os.environ | {"ONEDNN_MAX_CPU_ISA": "AVX2"}
     assert subprocess.check_output([sys.executable, "-c", code], env=env, text=True) == "False\n"
-
-
-def test_int8_without_scales_is_refused(backbone):
-    with pytest.raises(BadSetting, match="no int8 scales"):
-        cpu.Cpu("int8").runner(backbone)
 
 
 @pytest.mark.parametrize("device", ["tpu", "cuda:x", "cuda:99"])

@@ -52,8 +52,7 @@ def test_rounding_passes_whatever_the_heads_gain(backbone, output, scale):
     head = replace(file, tensors=file.tensors | {"head.scale": np.full(size, scale)}).head()
     for features in random.normal(size=(200, size)) * random.uniform(0, 1, (200, 1)) ** 3:
         head.manifest = claiming(file, head.score(features).scores.tolist()).manifest
-        rounded = head.score(features + random.normal(0.02, 0.035, size))
-        self_check.verify(head, rounded, "int8")
+        self_check.verify(head, features + random.normal(0.02, 0.035, size), int8=True)
 
 
 def test_a_file_that_another_server_stored_is_checked_before_it_answers(local):

@@ -28,6 +28,11 @@ def scales_file(backbone: Backbone) -> Path:
     return _HERE / "scales" / f"{backbone.digest[:16]}.v1.safetensors"
 
 
+def scales_name(file: Path) -> str | None:
+    """A digest, so that a measurement with other scales counts for nothing."""
+    return hashlib.sha256(file.read_bytes()).hexdigest()[:16] if file.exists() else None
+
+
 def graph_file(backbone: Backbone, graph: Graph, scales: Path | None) -> Path:
     key = hashlib.sha256(f"{graph.model_dump_json()} {ov.get_version()}".encode())
     kinds = (kind for kind in type(backbone).__mro__ if issubclass(kind, Backbone))

@@ -12,12 +12,14 @@ from auricle.audio.front_end import Floats
 from auricle.backbones.backbone import Backbone, Graph
 from auricle.defaults import Precision
 from auricle.engine.cache import Cache
-from auricle.engine.openvino.graph_files import graph_file, scales_file
+from auricle.engine.openvino.graph_files import graph_file, scales_file, scales_name
 from auricle.engine.openvino.runtime import core, ops, ov
 from auricle.engine.runner import MAX_GRAPHS, Row, Weights
 from auricle.errors import BadSetting
 
 _THREADS_PER_LANE = 4
+# An int8 graph's rounding is then done as it is written, and its products are summed in floats.
+_SIMULATE = {"LP_TRANSFORMS_MODE": False, "DYNAMIC_QUANTIZATION_GROUP_SIZE": 0}
 
 
 class _Request:
@@ -84,6 +86,7 @@ class CpuRunner:
         """`threads` is for each lane."""
         self._backbone, self._lane_count, self._threads = backbone, lanes, threads
         has_bf16 = "BF16" in core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+        self.scales = scales_name(scales_file(backbone))
         self.precision: str = self._choose(precision, has_bf16)
         # What the adapters, attention and the residual stream run in.
         self._float = ov.Type.bf16 if has_bf16 and self.precision != "fp32" else ov.Type.f32
@@ -112,20 +115,13 @@ class CpuRunner:
             lanes.put(lane)
 
     def _choose(self, wanted: Precision, has_bf16: bool) -> str:
-        obstacles = {
-            "int8": None,
-            "bf16": None if has_bf16 else "this CPU has no bf16",
-            "fp32": None,
-        }
-        if not scales_file(self._backbone).exists():
-            obstacles["int8"] = f"there are no int8 scales for {self._backbone.name!r}"
-        elif not int8_is_exact():
-            obstacles["int8"] = "this CPU has no VNNI, so int8 sums overflow"
-        if wanted == "auto":
-            return next(name for name, obstacle in obstacles.items() if obstacle is None)
-        if obstacles[wanted]:
-            raise BadSetting(f"Cannot run in {wanted}: {obstacles[wanted]}. Use --precision auto.")
-        return wanted
+        if wanted == "bf16" and not has_bf16:
+            raise BadSetting("Cannot run in bf16: this CPU has no bf16. Use --precision auto.")
+        if wanted in ("bf16", "fp32"):
+            return wanted
+        if self.scales and (wanted == "int8" or int8_is_exact()):
+            return "int8"
+        return "bf16" if has_bf16 else "fp32"
 
     def _to_float(self, flat: NDArray[Any]) -> NDArray[Any]:
         """Numpy has no bf16, and is slow at float16. The result holds the bits of the new type."""
@@ -148,6 +144,8 @@ class CpuRunner:
             "ENABLE_CPU_PINNING": False,  # a lone row runs on its caller's thread
             "PERFORMANCE_HINT": "LATENCY",
         }
+        if graph.int8 and not int8_is_exact():
+            config |= _SIMULATE
         if self._threads == 1:
             config["INFERENCE_NUM_THREADS"] = self._lane_count
 
@@ -169,6 +167,7 @@ def _cast(source: np.dtype, target: ov.Type) -> ov.CompiledModel:
     return core.compile_model(ov.Model([ops.convert(x, target)], [x]), "CPU", config)
 
 
+@cache
 def int8_is_exact() -> bool:
     """Older CPUs sum pairs of int8 products in 16 bits. Try the largest product and see."""
     x = ops.parameter([16, 64], np.float32)
