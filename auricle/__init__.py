@@ -1,5 +1,7 @@
 """Many audio classifiers from one frozen Audio Spectrogram Transformer."""
 
+import os
+import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -8,6 +10,12 @@ from auricle.errors import AuricleError
 if TYPE_CHECKING:
     from auricle.client.client import Client
     from auricle.local import Local
+
+# huggingface_hub reads this once, when it or timm is first imported. Child processes inherit it.
+if "HF_HUB_DISABLE_TELEMETRY" not in os.environ:
+    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+    if _hub := sys.modules.get("huggingface_hub.constants"):  # the caller imported it before us
+        vars(_hub)["HF_HUB_DISABLE_TELEMETRY"] = True
 
 __all__ = ["AuricleError", "Client", "Local"]
 _HOMES = {"Client": "auricle.client.client", "Local": "auricle.local"}

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -55,7 +54,6 @@ class Checkpoint:
 
 
 def _download(name: str) -> Path:
-    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")  # read at import
     import huggingface_hub as hub
 
     repository, files = (name, [*_FILES, PREPROCESSOR]) if "/" in name else (f"timm/{name}", _FILES)
