@@ -2,10 +2,13 @@
 
 import threading
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 
 from auricle.api.names import is_task_id
+from auricle.errors import AuricleError
 from auricle.store.backends.backend import Backend
+from auricle.store.poll import Poll
 
 
 class ChangeFeed:
@@ -39,6 +42,37 @@ class ChangeFeed:
 
     def _exists(self, number: int) -> bool:
         return self._backend.read(_key(number)) is not None
+
+
+class Backlog:
+    """The tasks whose notices failed. A thread calls `announce` for each until that works."""
+
+    def __init__(self, announce: Callable[[str], None]) -> None:
+        self._announce = announce
+        self._tasks: set[str] = set()
+        self._poll: Poll | None = None
+        self._lock = threading.Lock()
+
+    def add(self, task: str) -> None:
+        with self._lock:
+            self._tasks.add(task)
+            self._poll = self._poll or Poll("logs that await a notice", self._retry)
+
+    def stop(self) -> None:
+        if self._poll:
+            self._poll.stop()
+            self._poll = None
+            self._retry()
+
+    def _retry(self) -> None:
+        with self._lock:
+            tasks, self._tasks = self._tasks, set()
+        for task in list(tasks):
+            with suppress(AuricleError):
+                self._announce(task)
+                tasks.remove(task)
+        with self._lock:
+            self._tasks |= tasks
 
 
 def _key(number: int) -> str:

@@ -16,10 +16,10 @@ from pathlib import Path
 
 from auricle.api.names import ADMIN, check_task_id, is_task_id
 from auricle.api.replies import RolloutPlan
-from auricle.errors import BadRequest, BadSetting, Conflict, StoreError
+from auricle.errors import BadRequest, BadSetting, Conflict, NotFound, StoreError, Unavailable
 from auricle.store import history as entries
 from auricle.store.backends.backend import open_backend
-from auricle.store.change_feed import ChangeFeed
+from auricle.store.change_feed import Backlog, ChangeFeed
 from auricle.store.files import Files, digest_of
 from auricle.store.follower import Follower
 from auricle.store.history import ENTRY, Entry, History, Published
@@ -51,6 +51,7 @@ class Store:
     def __init__(self, location: str | Path) -> None:
         self._backend = open_backend(location)
         self._feed = ChangeFeed(self._backend)
+        self._backlog = Backlog(lambda task: self._post(self.history(task)))
         self._follower: Follower | None = None
         self._logs: dict[str, Log[Entry, History]] = {}
         self.files = Files(self._backend)
@@ -88,6 +89,7 @@ class Store:
     def close(self) -> None:
         for reader in self._readers:
             reader.stop()
+        self._backlog.stop()
 
     @property
     def _readers(self) -> list[Follower | Poll]:
@@ -226,12 +228,29 @@ class Store:
             entry = decide(history)
             return entry and entry.model_copy(update={"by": by.name})
 
-        change = self._log(task).append(signed)
+        try:
+            change = self._log(task).append(signed)
+        except Unavailable:  # the entry may have been written, and only the answer lost
+            self._backlog.add(task)
+            raise
+        except (NotFound, Conflict):  # as for a second try at a delete, or at a stated revision
+            with suppress(StoreError, Unavailable):
+                self._announce(self.history(task))
+            raise
         self._announce(change.after)
         return change
 
     def _announce(self, history: History) -> None:
         """Even if nothing changed: this may be a second try at a write whose notice failed."""
+        with suppress(StoreError, Unavailable):
+            return self._post(history)
+        try:
+            self._post(history)  # at once, as a command may exit before the backlog's turn
+        except (StoreError, Unavailable):
+            self._backlog.add(history.task)
+            raise
+
+    def _post(self, history: History) -> None:
         if self._backend.remote and history.revision:
             self._kept(history.task).show(history)
             self._feed.post(history.task, history.revision)

@@ -1,14 +1,14 @@
 import threading
-from contextlib import closing
+from contextlib import closing, suppress
 
 import pytest
 
 from auricle.api.replies import Grant
-from auricle.errors import StoreError, Unavailable
+from auricle.errors import Conflict, NotFound, StoreError, Unavailable
 from auricle.store import follower
 from auricle.store.backends.backend import open_backend
 from auricle.store.change_feed import ChangeFeed
-from auricle.store.store import Store
+from auricle.store.store import Store, Writer
 from tests.servers import wait_until
 
 
@@ -97,20 +97,65 @@ def test_a_log_that_could_not_be_read_is_tried_again(reader, writer, proxy, file
     wait_until(lambda: reader.recent("t").live.version == 2)
 
 
+def refuse_notices(proxy, times=1000):
+    left = iter(range(times))
+    proxy.answer = lambda method, path, forward: (
+        403 if method == "PUT" and "/notices/" in path and next(left, -1) >= 0 else forward()
+    )
+
+
+def test_a_notice_that_fails_once_fails_no_write(reader, url, proxy):
+    follow(reader)
+    refuse_notices(proxy, 1)
+    Store(url).delete("t")
+    wait_until(lambda: not reader.recent("t").live)
+
+
+def test_a_failed_notice_is_posted_when_the_store_takes_it(reader, url, proxy):
+    follow(reader)
+    refuse_notices(proxy, 4)
+    with closing(Store(url)) as store:
+        with pytest.raises(StoreError, match="notices"):
+            store.delete("t")
+        wait_until(lambda: not reader.recent("t").live)
+
+
+def test_a_write_whose_answer_was_lost_gets_a_notice(reader, url, proxy):
+    def lose(method, path, forward):
+        answer = forward()
+        return 500 if method == "PUT" and "/logs/" in path else answer
+
+    follow(reader)
+    proxy.answer = lose
+    with closing(Store(url)) as store:
+        with pytest.raises(Unavailable):
+            store.delete("t")
+        wait_until(lambda: not reader.recent("t").live)
+
+
 @pytest.mark.parametrize("found_by", ["survey", "second try"])
-def test_a_write_whose_notice_failed_is_found(reader, url, proxy, files, monkeypatch, found_by):
+@pytest.mark.parametrize("write", ["publish", "delete", "publish at a revision"])
+def test_a_write_is_found_though_its_writer_left_without_a_notice(
+    reader, url, proxy, files, monkeypatch, found_by, write
+):
+    def send():
+        with closing(Store(url)) as store:
+            if write == "delete":
+                store.delete("t")
+            else:
+                store.publish("t", *files[1], by=Writer(revision=None if write == "publish" else 1))
+
     if found_by == "survey":
         monkeypatch.setattr(follower, "SURVEY_S", 0.1)
     follow(reader)
-    proxy.answer = lambda method, path, forward: (
-        403 if method == "PUT" and "/notices/" in path else forward()
-    )
+    refuse_notices(proxy)
     with pytest.raises(StoreError, match="notices"):
-        Store(url).publish("t", *files[1])
+        send()
     if found_by == "second try":
-        proxy.answer = lambda method, path, forward: forward()
-        assert not Store(url).publish("t", *files[1])[1].made
-    wait_until(lambda: reader.recent("t").live.version == 2)
+        refuse_notices(proxy, 0)
+        with suppress(NotFound, Conflict):
+            send()
+    wait_until(lambda: reader.recent("t").revision == 2)
 
 
 def test_damage_stops_its_own_task_or_every_key_until_mended(reader, writer, url, proxy, files):
