@@ -23,7 +23,7 @@ class Local(AudioCalls, TaskWrites, Calls):
         self,
         store: str | Path | Store = defaults.STORE,
         *,
-        backbone: str | Path | Sequence[str | Path | Backbone] = defaults.BACKBONE,
+        backbone: str | Path | Sequence[str | Path | Backbone] = (),
         device: str = "auto",
         precision: defaults.Precision = "auto",
         cache_mb: int = defaults.CACHE_MB,

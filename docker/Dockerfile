@@ -33,17 +33,17 @@ COPY --from=build /opt/auricle /opt/auricle
 ENV HOME=/var/lib/auricle AURICLE_STORE=/var/lib/auricle/store AURICLE_HOST=0.0.0.0
 USER 10001:10001
 WORKDIR /var/lib/auricle
-# The store, the admin token, the backbone's weights and the compiled graphs.
+# The store, the admin token, the backbones' weights and the compiled graphs.
 VOLUME /var/lib/auricle
 EXPOSE 8000
-# The first start downloads the backbone and compiles its graphs.
+# The first start downloads the tasks' backbones and compiles their graphs.
 HEALTHCHECK --start-period=10m --interval=10s --timeout=5s CMD ["python", "-c", \
     "import httpx, os; httpx.get('http://127.0.0.1:%s/readyz' % os.getenv('AURICLE_PORT', 8000), trust_env=False).raise_for_status()"]
 ENTRYPOINT ["auricle"]
 CMD ["serve"]
 
 FROM build AS weights
-RUN HF_HUB_CACHE=/opt/weights python -c "from auricle.backbones.find import find_backbone; find_backbone()" \
+RUN HF_HUB_CACHE=/opt/weights python -c "from auricle.backbones.find import BUILT_IN, Backbones; Backbones(*BUILT_IN)" \
     && chmod -R a+rX /opt/weights
 
 FROM server AS offline

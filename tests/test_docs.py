@@ -27,7 +27,6 @@ EXAMPLES = [
 def home(backbone, tmp_path_factory):
     """A folder with the files that the examples name."""
     home = tmp_path_factory.mktemp("docs")
-    (home / defaults.BACKBONE).symlink_to(backbone.folder)
     (home / "examples").symlink_to(ROOT / "examples")
     (home / "birds.safetensors").write_bytes(random_task(backbone, "birds").to_bytes())
     sounds = {name: scene(6, (700, 2, 3)) for name in ("clip", "night", "recordings/a")}
@@ -49,13 +48,15 @@ def address(home, backbone):
 
 
 @pytest.mark.parametrize(("language", "code"), EXAMPLES)
-def test_an_example_runs(home, address, language, code):
+def test_an_example_runs(home, address, backbone, language, code):
+    code = code.replace('Local("', f'Local(backbone={str(backbone.folder)!r}, store="')
     code = re.sub(r"(localhost|127\.0\.0\.1):8000", address, code).replace("curl ", "curl --fail ")
     path = f"{Path(COMMAND).parent}{os.pathsep}{os.environ['PATH']}"
+    settings = {"AURICLE_ADMIN_TOKEN": TOKEN, "AURICLE_BACKBONE": str(backbone.folder)}
     done = subprocess.run(
         ["sh", "-ec", code] if language == "sh" else [sys.executable, "-c", code],
         cwd=home,
-        env=os.environ | {"PATH": path, "AURICLE_ADMIN_TOKEN": TOKEN, "no_proxy": "127.0.0.1"},
+        env=os.environ | settings | {"PATH": path, "no_proxy": "127.0.0.1"},
         capture_output=True,
         text=True,
         timeout=300,

@@ -68,7 +68,9 @@ class Engine:
     ) -> None:
         self.backbones, self.device = backbones, open_device(device, precision)
         self._runners: Cache[Runner] = Cache(sys.maxsize)  # by the backbone's digest
-        self.precision = self.runner(backbones.first.digest).precision
+        # A precision that a named backbone cannot run in is refused now, and not in a request.
+        named = [self.runner(backbone.digest).precision for backbone in backbones.given]
+        self.precision = named[0] if named else self.device.precision
         self.scheduler = Scheduler(self.run, self.device.lanes, self.device.max_batch)
 
     def runner(self, digest: str) -> Runner:

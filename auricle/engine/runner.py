@@ -45,6 +45,7 @@ class Runner(Protocol):
 
 class Device(Protocol):
     name: str
+    precision: str  # of the built-in backbones
     lanes: int  # passes that may run at once
     max_batch: int  # rows in one pass
 

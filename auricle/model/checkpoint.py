@@ -24,10 +24,10 @@ class Checkpoint:
 
     @classmethod
     def find(cls, name: str) -> "Checkpoint":
-        """`name` is a folder, or a model on Hugging Face. One with no owner is timm's."""
+        """`name` is a folder, or a model on Hugging Face. timm's and Whisper need no owner."""
         if (folder := Path(name).resolve()).is_dir():
             return cls(folder.name, folder)
-        name = name.removeprefix("timm/")
+        name = f"openai/{name}" if name.startswith("whisper-") else name.removeprefix("timm/")
         return cls(name, _download(name))
 
     @cached_property
@@ -62,7 +62,7 @@ def _download(name: str) -> Path:
         if all(isinstance(path, str) for path in cached):
             return Path(str(cached[0])).parent
         return Path(hub.snapshot_download(repository, allow_patterns=files))
-    except (OSError, ValueError) as error:
+    except Exception as error:  # the hub raises what its HTTP and Xet clients raise, unwrapped
         raise BadSetting(
             f"The backbone {name!r} is not a folder, and could not be downloaded from Hugging "
             f"Face. Check the name and the network, or pass --backbone FOLDER. ({error})"

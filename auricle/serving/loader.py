@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from auricle.engine.cache import Cache
 from auricle.engine.engine import Engine, LoadedTask
-from auricle.errors import BadSetting, BadTaskFile, StoreError
+from auricle.errors import AuricleError
 from auricle.store.files import Files, digest_of
 from auricle.store.history import History, Published
 from auricle.task.file import TaskFile
@@ -37,7 +37,7 @@ class Loader:
         if any(version.digest in self.cache for version in old.in_use):
             self.follow(old)
             for version in new.in_use:
-                with suppress(BadSetting, BadTaskFile, StoreError):  # its requests will say so
+                with suppress(AuricleError):  # its requests will say so
                     self.stored(new.task, version)
 
     def follow(self, *histories: History) -> None:

@@ -2,11 +2,13 @@
 
 import io
 import logging
+from collections import Counter
 from collections.abc import Iterator
 from functools import cache, partial
 from importlib.resources import files
 
 from auricle.analysis.embed import bare_branch
+from auricle.backbones.backbone import Graph
 from auricle.engine.engine import Engine
 from auricle.engine.runner import MAX_GRAPHS
 from auricle.errors import AuricleError
@@ -39,14 +41,19 @@ class Runtime:
         From now on an S3 store is followed in the background, and not read for each request.
         """
         self.store.follow(self.loader.prepare)
-        warmed: set[str] = set()
+        seen: set[str] = set()
+        warmed: set[Graph] = set()
         for task in self.store.task_ids():
             try:
                 history = self.store.recent(task)
                 for version in history.in_use:
-                    if version.graph not in warmed and len(warmed) < MAX_GRAPHS:
-                        self.loader.stored(task, version)
-                        warmed.add(version.graph)
+                    if version.graph not in seen:
+                        branches = self.loader.manifest(task, version).branches
+                        graphs = warmed | {branch.graph for branch in branches}
+                        if max(Counter(x.backbone for x in graphs).values()) <= MAX_GRAPHS:
+                            self.loader.stored(task, version)
+                            warmed = graphs
+                        seen.add(version.graph)
             except AuricleError as error:
                 _log.error("A version of the task %s cannot be served. %s", task, error)
 
@@ -55,9 +62,11 @@ class Runtime:
         return self.loader.manifest(task, self.store.recent(task).find(version))
 
     def _shipped(self) -> Iterator[tuple[bytes, Manifest]]:
+        named = {backbone.digest for backbone in self.engine.backbones.given}
         for resource in files("auricle_tasks").iterdir():
             if resource.name.endswith(".safetensors"):
                 data = resource.read_bytes()
                 manifest = read_manifest(io.BytesIO(data))
-                if manifest.graph.backbone in self.engine.backbones:
+                needed = {x.backbone.digest for x in manifest.branches if x.backbone}
+                if not named or needed <= named:
                     yield data, manifest

@@ -136,7 +136,7 @@ class Store:
                 live=live,
                 digest=digest,
                 generation=history.generation,
-                graph=manifest.graph.name,
+                graph=manifest.graph_name,
                 accuracy=manifest.evidence.metrics.get("accuracy"),
             )
             same = repeated(history)

@@ -100,8 +100,7 @@ def _backbone_of(branch: Branch, backbones: Backbones) -> Backbone:
     if branch.backbone and digest not in backbones:
         raise BadTaskFile(
             f"The task was trained on another backbone: {branch.backbone.name!r} ({digest[:12]}), "
-            f"not {backbones.first.name!r} ({backbones.first.digest[:12]}). Serve it with "
-            "--backbone, or train it again on this one."
+            "which is not built in. Name it with --backbone, or train the task again."
         )
     return backbones[digest]
 

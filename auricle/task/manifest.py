@@ -1,5 +1,6 @@
 """What a task file says about itself: everything that affects a score, and the evidence for it."""
 
+from collections.abc import Sequence
 from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
@@ -8,7 +9,7 @@ from auricle.api.names import TASK_ID
 from auricle.api.schema import Closed
 from auricle.audio.front_end import FrontEnd
 from auricle.backbones.backbone import BackboneId, Graph
-from auricle.backbones.find import Backbones
+from auricle.backbones.find import BUILT_IN, Backbones
 from auricle.model.profile import Profile
 
 FORMATS = (1, 2)
@@ -128,7 +129,16 @@ class Manifest(Branch):
         )
         return [first, self.joined] if self.joined else [first]
 
-    def find_backbones(self, name: str | None = None) -> Backbones:
-        """For a file that the user gave to a command: the backbones that it names, or `name`."""
-        named = [branch.backbone.name for branch in self.branches if branch.backbone]
-        return Backbones(*[name] if name and named else named)
+    @property
+    def graph_name(self) -> str:
+        return "+".join(branch.graph.name for branch in self.branches)
+
+    def find_backbones(self, names: str | Sequence[str] | None = None) -> Backbones:
+        """The built-in ones, with `names` or else with those that the file names.
+
+        Only for a file that the user gave to a command, as it chooses what is downloaded.
+        """
+        ids = [branch.backbone for branch in self.branches if branch.backbone]
+        if names and ids:
+            return Backbones(*[names] if isinstance(names, str) else names)
+        return Backbones(*{x.name for x in ids if x.digest not in BUILT_IN.values()})

@@ -1,11 +1,12 @@
 """The options that several commands share."""
 
+import os
 from typing import Annotated, Any
 
 from typer import Option
 
 from auricle import defaults
-from auricle_server.settings import PREFIX, Settings
+from auricle_server.settings import PREFIX, Settings, split_backbones
 
 
 def setting(name: str, more: str = "") -> Any:
@@ -15,8 +16,19 @@ def setting(name: str, more: str = "") -> Any:
     return Option(*switch, envvar=PREFIX + name.upper(), help=f"{field.description}{more}")
 
 
+def _backbones() -> Any:
+    """Typer would split the variable at spaces, which a folder's name may have."""
+    variable, about = f"{PREFIX}BACKBONE", Settings.model_fields["backbone"].description
+    return Option(
+        callback=lambda names: split_backbones(names or os.environ.get(variable)),
+        help=f"{about} Repeatable. The built-in ones need no naming. Variable: {variable}.",
+        metavar="<str>",
+        show_default=False,
+    )
+
+
 Store = Annotated[str, setting("store")]
-Backbone = Annotated[str, setting("backbone")]
+Backbones = Annotated[list[str] | None, _backbones()]
 BackboneOrUsual = Annotated[str | None, setting("backbone", " Default: the task file's, or ViT-B.")]
 Device = Annotated[str, setting("device")]
 Precision = Annotated[defaults.Precision, setting("precision")]

@@ -6,8 +6,8 @@ from auricle.defaults import Precision
 
 
 def open_target(
-    url: str | None, store: str, backbone: str, device: str, precision: Precision
+    url: str | None, store: str, backbone: list[str] | None, device: str, precision: Precision
 ) -> Calls:
     if url:
         return auricle.Client(url)
-    return auricle.Local(store, backbone=backbone, device=device, precision=precision)
+    return auricle.Local(store, backbone=backbone or (), device=device, precision=precision)

@@ -20,7 +20,7 @@ _PUBLISHES_AT_ONCE = 4
 
 
 class Service:
-    """Starts to load the backbone at once. Work that arrives before it is warm waits for it."""
+    """Starts to warm up at once. Work that arrives before it is warm waits for it."""
 
     def __init__(self, settings: Settings, store: Store) -> None:
         self.settings, self.store = settings, store
@@ -50,7 +50,7 @@ class Service:
 
     def _start(self) -> Runtime:
         settings = self.settings
-        engine = Engine(Backbones(settings.backbone), settings.device, settings.precision)
+        engine = Engine(Backbones(*settings.backbone), settings.device, settings.precision)
         runtime = Runtime(self.store, engine, settings.cache_mb)
         runtime.warm()
         gc.freeze()  # or each full collection stalls every request to walk the imported modules

@@ -1,9 +1,11 @@
 """What an operator can set. Each field is a flag of `auricle serve`, and an AURICLE_* variable."""
 
-from typing import Any
+import os
+from collections.abc import Sequence
+from typing import Annotated, Any
 
-from pydantic import Field, ValidationError
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic import BeforeValidator, Field, ValidationError
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from auricle import defaults
 from auricle.api.schema import describe
@@ -12,14 +14,21 @@ from auricle.errors import BadSetting
 PREFIX = "AURICLE_"
 
 
+def split_backbones(names: str | Sequence[str] | None) -> list[str]:
+    """The variable holds names with commas between, unless the whole of it is a folder."""
+    if not isinstance(names, str):
+        return list(names or ())
+    return [names] if os.path.isdir(names) else [x.strip() for x in names.split(",") if x.strip()]
+
+
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix=PREFIX, env_ignore_empty=True, frozen=True)
 
     host: str = Field(default=defaults.HOST, description="The address to listen on.")
     port: int = Field(default=defaults.PORT, ge=0, le=65535, description="0 takes a free one.")
     store: str = Field(default=defaults.STORE, description="A folder, or s3://BUCKET/PREFIX.")
-    backbone: str = Field(
-        default=defaults.BACKBONE, description="A timm ViT or an AST, by name or folder."
+    backbone: Annotated[list[str], NoDecode, BeforeValidator(split_backbones)] = Field(
+        default=[], description="A timm ViT, a Whisper or an AST, by name or folder."
     )
     device: str = Field(default="auto", description="auto, cpu, cuda or cuda:N.")
     precision: defaults.Precision = Field(

@@ -13,6 +13,7 @@ from auricle.api.names import check_task_id
 from auricle.audio.front_end import Floats
 from auricle.backbones.backbone import Backbone
 from auricle.backbones.find import Backbones
+from auricle.backbones.sls import Sls
 from auricle.backbones.transformer import Transformer
 from auricle.errors import BadData, BadRequest
 from auricle.model.profile import Profile
@@ -108,7 +109,7 @@ def _backbones(options: Options, earlier: TaskFile | None) -> Backbones:
     if earlier:
         return earlier.manifest.find_backbones(options.backbone)
     if options.method == "sls":
-        return Backbones()
+        return Backbones(Sls())
     return Backbones(options.backbone or defaults.BACKBONE)
 
 

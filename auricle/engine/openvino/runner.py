@@ -70,7 +70,7 @@ class Cpu:
     name = "cpu"
 
     def __init__(self, precision: Precision) -> None:
-        self._precision = precision
+        self._precision, self.precision = precision, _choose(precision, has_scales=True)
         _, threads = core.get_property("CPU", "RANGE_FOR_STREAMS")
         self.lanes: int = max(1, threads // _THREADS_PER_LANE)
         self.max_batch: int = threads // self.lanes
@@ -85,11 +85,10 @@ class CpuRunner:
     def __init__(self, backbone: Backbone, precision: Precision, lanes: int, threads: int) -> None:
         """`threads` is for each lane."""
         self._backbone, self._lane_count, self._threads = backbone, lanes, threads
-        has_bf16 = "BF16" in core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
         self.scales = scales_name(scales_file(backbone))
-        self.precision: str = self._choose(precision, has_bf16)
+        self.precision: str = _choose(precision, has_scales=bool(self.scales))
         # What the adapters, attention and the residual stream run in.
-        self._float = ov.Type.bf16 if has_bf16 and self.precision != "fp32" else ov.Type.f32
+        self._float = ov.Type.bf16 if _has_bf16() and self.precision != "fp32" else ov.Type.f32
         self._graphs: Cache[queue.SimpleQueue[_Lane]] = Cache(MAX_GRAPHS)
 
     def prepare(self, graph: Graph) -> None:
@@ -113,15 +112,6 @@ class CpuRunner:
             return lane.run(rows)
         finally:
             lanes.put(lane)
-
-    def _choose(self, wanted: Precision, has_bf16: bool) -> str:
-        if wanted == "bf16" and not has_bf16:
-            raise BadSetting("Cannot run in bf16: this CPU has no bf16. Use --precision auto.")
-        if wanted in ("bf16", "fp32"):
-            return wanted
-        if self.scales and (wanted == "int8" or int8_is_exact()):
-            return "int8"
-        return "bf16" if has_bf16 else "fp32"
 
     def _to_float(self, flat: NDArray[Any]) -> NDArray[Any]:
         """Numpy has no bf16, and is slow at float16. The result holds the bits of the new type."""
@@ -158,6 +148,20 @@ class CpuRunner:
         for index, wide in enumerate(requests(self._lane_count)):
             lanes.put(_Lane(wide, narrow[index :: self._lane_count]))
         return lanes
+
+
+def _choose(wanted: Precision, *, has_scales: bool) -> str:
+    if wanted == "bf16" and not _has_bf16():
+        raise BadSetting("Cannot run in bf16: this CPU has no bf16. Use --precision auto.")
+    if wanted in ("bf16", "fp32"):
+        return wanted
+    if has_scales and (wanted == "int8" or int8_is_exact()):
+        return "int8"
+    return "bf16" if _has_bf16() else "fp32"
+
+
+def _has_bf16() -> bool:
+    return "BF16" in core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
 
 
 @cache

@@ -32,7 +32,7 @@ def classify(
     out: Out = None,
     resume: Resume = False,
     store: flags.Store = defaults.STORE,
-    backbone: flags.Backbone = defaults.BACKBONE,
+    backbone: flags.Backbones = None,
     device: flags.Device = "auto",
     precision: flags.Precision = "auto",
 ) -> None:
@@ -66,7 +66,7 @@ def detect(
     out: Out = None,
     resume: Resume = False,
     store: flags.Store = defaults.STORE,
-    backbone: flags.Backbone = defaults.BACKBONE,
+    backbone: flags.Backbones = None,
     device: flags.Device = "auto",
     precision: flags.Precision = "auto",
 ) -> None:

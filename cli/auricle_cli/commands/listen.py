@@ -34,7 +34,7 @@ def listen(
     channel: flags.Channel = None,
     as_json: Annotated[bool, Option("--json", help="Print windows too, as JSON lines.")] = False,
     store: flags.Store = defaults.STORE,
-    backbone: flags.Backbone = defaults.BACKBONE,
+    backbone: flags.Backbones = None,
     device: flags.Device = "auto",
     precision: flags.Precision = "auto",
 ) -> None:

@@ -3,7 +3,7 @@
 from inspect import Parameter, Signature
 from typing import Annotated, Any
 
-from auricle_cli.flags import setting
+from auricle_cli.flags import Backbones, setting
 from auricle_server.settings import Settings, read_settings
 
 
@@ -21,7 +21,9 @@ serve.__signature__ = Signature(  # type: ignore[attr-defined]
             name,
             Parameter.KEYWORD_ONLY,
             default=field.default,
-            annotation=Annotated[field.annotation, setting(name)],
+            annotation=Backbones
+            if name == "backbone"
+            else Annotated[field.annotation, setting(name)],
         )
         for name, field in Settings.model_fields.items()
         if field.repr

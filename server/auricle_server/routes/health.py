@@ -18,7 +18,7 @@ def health_routes(service: Service, gate: Gate, metrics: Metrics) -> APIRouter:
 
     @router.get("/readyz")
     async def readyz() -> dict[str, str]:
-        """The backbone is loaded, and the live tasks' graphs are warm."""
+        """The live tasks' backbones are loaded, and their graphs are warm."""
         engine = service.warm().engine
         return {"status": "ready", "device": engine.device.name, "precision": engine.precision}
 
