@@ -81,3 +81,23 @@ def test_a_pattern_groups_by_the_relative_path(tmp_path, pattern, groups):
 def test_a_pattern_must_match_every_clip(tmp_path, pattern, message):
     with pytest.raises(BadData, match=message):
         read_data(folder(tmp_path, "yes/ann.wav", "no/bob.wav"), pattern)
+
+
+@pytest.mark.parametrize(
+    ("name", "labels"),
+    [
+        ("-high", ("background",)),
+        ("-high,-low", ("background",)),
+        ("nocall", ("background",)),
+        ("high,low", ("high", "low")),
+        ("low, high", ("high", "low")),
+        ("owl,wren", ("owl", "wren")),
+        ("low,-high", ("low",)),
+        ("Violin, fiddle", ("Violin, fiddle",)),
+        ("1,5 kHz", ("1,5 kHz",)),
+        ("-5dB", ("-5dB",)),
+    ],
+)
+def test_folders_are_named_as_for_birdnet(tmp_path, name, labels):
+    data = read_data(folder(tmp_path, "high/a.wav", f"{name}/b.wav"))
+    assert {c.path.stem: c.labels for c in data.clips} == {"a": ("high",), "b": labels}

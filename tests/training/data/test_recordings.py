@@ -104,3 +104,47 @@ def test_an_empty_label_file_makes_its_recording_background(tmp_path):
 def test_unclear_annotations_are_refused(tmp_path, name, text, message):
     with pytest.raises(BadData, match=message):
         read_data(make(tmp_path, {name: text, "a.wav": "", "b.wav": ""}))
+
+
+def test_a_table_saved_on_windows_keeps_its_accents(tmp_path):
+    table = f"{RAVEN}\tAnnotation\r\n1\tS\t0\t1\tMésange\r\n".encode("cp1252")
+    data = read_data(make(tmp_path, {"a.txt": table, "a.wav": ""}))
+    assert cuts(data)[0] == ("a", 0, 1, "Mésange")
+
+
+BIRDNET = f"{RAVEN}\tCommon Name\tBegin Path\tFile Offset (s)\n"
+BIRDNET_CSV = "Start (s),End (s),Scientific name,Common name,Confidence,File\n"
+RESULTS = {
+    "combined": {
+        "all.txt": f"{BIRDNET}1\tS\t3\t6\tBarn Owl\ta.wav\t3\n2\tS\t8\t11\tnocall\tb.wav\t0\n",
+        "BirdNET_analysis_params.csv": "File splitting duration,Segment length\n600,3\n",
+    },
+    "csv": {
+        "a.BirdNET.results.csv": f"{BIRDNET_CSV}3.0,6.0,Tyto alba,Barn Owl,0.9,/x/a.wav\n",
+        "b.BirdNET.results.csv": BIRDNET_CSV,
+    },
+    "audacity": {
+        "a.BirdNET.results.txt": "3.0\t6.0\tBarn Owl\t0.9123\n",
+        "b.BirdNET.results.txt": "",
+    },
+}
+
+
+@pytest.mark.parametrize("form", RESULTS)
+def test_birdnet_results_read_the_same_in_each_form(tmp_path, form):
+    data = read_data(make(tmp_path, {"a.wav": "", "b.wav": ""} | RESULTS[form]))
+    assert cuts(data) == [
+        ("a", 0, 3, "background"),
+        ("a", 3, 6, "Barn Owl"),
+        ("a", 6, None, "background"),
+        ("b", 0, None, "background"),
+    ]
+
+
+def test_a_stretch_marked_background_loses_the_call_inside_it(tmp_path):
+    labels = "0\t9\tbackground\n2\t3\towl\n"
+    assert cuts(read_data(make(tmp_path, {"a.txt": labels, "a.wav": ""})))[:3] == [
+        ("a", 0, 2, "background"),
+        ("a", 2, 3, "owl"),
+        ("a", 3, 9, "background"),
+    ]

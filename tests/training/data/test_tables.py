@@ -50,6 +50,11 @@ FORMS = {
     "backslashes": CLEAN.replace("/", "\\"),
     "another machine": CLEAN.replace("audio/", "C:\\Users\\me\\audio\\"),
     "bare names": CLEAN.replace("audio/", "").replace(".wav", ""),
+    "plain csv": CLEAN.replace("\n", "\r\n").encode("cp1252"),
+    "timestamps": CLEAN.replace("start,end", "start_timestamp,stop_timestamp").replace(
+        "0.5,90.25", "00:00:00.500,0 days 00:01:30.250000"
+    ),
+    "time first": CLEAN.replace("start,end", "Time start (s),Time end (s)"),
     "clock": CLEAN.replace("90.25", "1:30.25"),
     "duration": CLEAN.replace(",end", ",duration").replace("90.25", "89.75"),
     "milliseconds": CLEAN.replace("start,end", "start_ms,end_ms").replace("0.5,90.25", "500,90250"),
@@ -118,7 +123,9 @@ def test_a_workbook_keeps_whole_numbers_and_merged_labels(root):
         ("file,label,start,end\na.wav,dog,,2\nb.wav,dog,1,2", "line 2: start is empty"),
         ("file,label,start_sample\na.wav,dog,800", "'start_sample' is not in seconds"),
         ("a.wav,dog\nb.wav,cat", "no header row"),
-        (b"file,label\na.wav,caf\xe9", "line 2: the byte 0xE9 .* Save the file as UTF-8"),
+        ("file,label,von,bis\na.wav,dog,1,2\na.wav,cat,4,5", "differ in 'von', 'bis'"),
+        ("file,label,timestamp\na.wav,dog,0:01\na.wav,cat,0:04", "differ in 'timestamp'"),
+        ("file,label,start_timestamp\na.wav,dog,1714557600\na.wav,cat,1714557609", "is a date"),
     ],
 )
 def test_an_unclear_table_is_refused_with_the_cause(root, text, message):
@@ -170,3 +177,18 @@ def test_tables_are_joined_only_if_named_for_splits(root):
 def test_a_table_with_no_usable_header_is_not_passed_over(root):
     with pytest.raises(BadData, match=r"clips.csv has no header row"):
         read_data(make(root, {"clips.csv": "Datei,Klasse\na.wav,Hund"}))
+
+
+def test_a_date_beside_a_whole_file_is_not_a_time_in_it(root):
+    [clip] = read(root, "file,label,start_timestamp\na.wav,dog,2024-05-01 10:00:00").clips
+    assert (clip.start_s, clip.end_s) == (0, None)
+
+
+@pytest.mark.parametrize("label", ["½", "5°C", "طائر", "スズメ"])
+def test_a_short_table_in_utf8_is_never_taken_for_another_encoding(root, label):
+    assert read(root, f"file,label\na.wav,{label}").clips[0].labels == (label,)
+
+
+def test_numbers_that_are_not_times_leave_a_repeated_file_one_clip(root):
+    data = read(root, "file,label,votes,rating\na.wav,dog,3,2\na.wav,cat,1,5")
+    assert [c.labels for c in data.clips] == [("cat", "dog")]

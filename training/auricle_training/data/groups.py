@@ -1,12 +1,12 @@
 """Says which clips must stay on one side of a split."""
 
-import os
 import re
 from dataclasses import replace
 from pathlib import Path
 
 from auricle.errors import BadData
 from auricle_training.data.clips import DataSet
+from auricle_training.data.labels.paths import capture, relative_name
 from auricle_training.data.messages import count, some
 from auricle_training.data.spelling import tidy
 from auricle_training.data.tables.label_cells import is_blank
@@ -31,9 +31,8 @@ def group_by_pattern(data: DataSet, root: Path, pattern: str, headings: list[str
     clips = []
     unmatched: dict[str, None] = {}
     for clip in data.clips:
-        name = os.path.relpath(clip.path, root).replace(os.sep, "/")
-        match = expression.search(name)
-        if group := match and match[1 if expression.groups else 0]:
+        name = relative_name(clip.path, root)
+        if group := capture(expression, name):
             clips.append(replace(clip, group=group))
         else:
             unmatched[name] = None

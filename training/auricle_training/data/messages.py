@@ -23,9 +23,9 @@ def left_out(files: Sequence[Path], root: Path, why: str) -> list[str]:
     return [f"Left out {count(len(files), 'file')} ({why}): {names}."]
 
 
-def require_none_missing(missing: Sequence[str]) -> None:
+def require_none_missing(missing: Sequence[str], advice: str = "") -> None:
     if missing:
         raise BadData(
             f"Cannot find {count(len(missing), 'audio file')}. Restore each one, correct its name "
-            "or remove its line:\n  " + "\n  ".join(missing)
+            "or remove its line:\n  " + "\n  ".join(missing) + advice
         )

@@ -6,21 +6,25 @@ from pathlib import Path
 
 from auricle.audio.files import is_audio, visible_files
 from auricle.errors import BadData
+from auricle_training.data.annotations.audacity import read_audacity
+from auricle_training.data.annotations.birdnet import read_birdnet
+from auricle_training.data.annotations.raven import read_raven
+from auricle_training.data.annotations.recordings import Annotations, cut_recordings
 from auricle_training.data.clips import Clip, DataSet
 from auricle_training.data.groups import group_by_pattern
-from auricle_training.data.layouts.audacity import read_audacity
+from auricle_training.data.labels.background import keep_events_out_of_background, rename_nocall
+from auricle_training.data.labels.paths import label_by_pattern, relative_name, suggest_label_from
 from auricle_training.data.layouts.ave import ANNOTATIONS, is_ave, read_ave
 from auricle_training.data.layouts.clip_tables import read_clip_tables
-from auricle_training.data.layouts.folders import read_folders
-from auricle_training.data.layouts.raven import read_raven
-from auricle_training.data.layouts.recordings import Annotations, cut_recordings
+from auricle_training.data.layouts.folders import read_folders, read_unsorted
 from auricle_training.data.layouts.speech_commands import is_speech_commands, read_speech_commands
+from auricle_training.data.layouts.unknown_tables import explain
 from auricle_training.data.locator import Locator
 from auricle_training.data.messages import count, left_out, some
 from auricle_training.data.sources import Sources, find_sources
 from auricle_training.data.spelling import plain, unify_labels
 from auricle_training.data.tables.columns import key
-from auricle_training.data.tables.files import no_header
+from auricle_training.data.tables.table import Table
 
 
 def read_data(
@@ -34,16 +38,21 @@ def read_data(
     """The clips of a folder or a table, in order of path and time. Decodes no audio.
 
     `group_by` is a table's column, or else a regular expression to search for in each clip's path.
+    `label_from` is such an expression too. `file_pattern` makes a file's path out of a row, as
+    `songs/xc{file_id}.ogg` does.
     """
     path = Path(os.path.abspath(path))
     if not path.exists():
         raise BadData(f"{path} does not exist. Give a folder of clips, or a table that lists them.")
+    if label_from is not None and label_column is not None:
+        raise BadData("--label-from and --label-column both give the labels. Leave one out.")
     try:
-        data = unify_labels(_read(path, group_by))
+        data = _read(path, Sources(label_column, file_pattern), group_by, label_from)
     except OSError as error:
         raise BadData(f"Cannot read {error.filename or path}: {error.strerror or error}.") from None
     if not data.clips:
         raise BadData(f"{path} lists no clips. Add a line for each one.")
+    data = keep_events_out_of_background(unify_labels(rename_nocall(data)))
     clips = sorted(data.clips, key=lambda c: (c.path.parts, c.start_s, c.end_s or 0, c.labels))
     return replace(data, clips=tuple(clips), notes=(*data.notes, *_note_several_labels(clips)))
 
@@ -55,8 +64,7 @@ def _note_several_labels(clips: list[Clip]) -> list[str]:
     return [note] if several else []
 
 
-def _read(path: Path, group_by: str | None) -> DataSet:
-    sources = Sources()
+def _read(path: Path, sources: Sources, group_by: str | None, label_from: str | None) -> DataSet:
     column = None
     if path.is_dir():
         root, files = path, list(visible_files(path))
@@ -65,37 +73,66 @@ def _read(path: Path, group_by: str | None) -> DataSet:
         # Tables are often kept in a folder beside the audio's.
         root = path.parents[1] if path.parent.name in ("meta", "metadata") else path.parent
         locator, files = Locator(root, visible_files(root)), []
-    if is_ave(path) or is_ave(path / ANNOTATIONS):
+    asks_for_table = bool(sources.label_column or sources.file_pattern)
+    if not asks_for_table and (is_ave(path) or is_ave(path / ANNOTATIONS)):
         data = _note_unlisted(read_ave(locator), root, files)
-    elif is_speech_commands(path):
+    elif not asks_for_table and is_speech_commands(path):
         data = read_speech_commands(root, files)
     else:
-        sources = find_sources(root, files) if path.is_dir() else _one_source(path)
+        _find_sources(path, files, sources)
+        if label_from is not None and (asks_for_table or not path.is_dir()):
+            sources.tables += map(_awaiting_labels, sources.unlabelled)
+        if asks_for_table or not path.is_dir():
+            _require_table(path, sources, locator)
         column = _column_named(group_by, sources)
         if sources.tables:
             data = _note_unlisted(read_clip_tables(sources.tables, locator, column), root, files)
-        elif sources.raven or sources.audacity:
+        elif sources.annotated:
             data = _note_unlisted(_read_annotated(sources, locator, column), root, files)
+        elif label_from is not None:
+            data = read_unsorted(root, files)
         else:
-            data = _read_unlisted(root, files, sources)
+            data = _read_unlisted(files, sources, locator)
+    if label_from is not None:
+        data = label_by_pattern(data, root, label_from)
     if group_by is None or column:
         return data
-    headings = [name for table in (sources.tables or sources.raven)[:1] for name in table.header]
+    headings = [name for table in _tables(sources)[:1] for name in table.header]
     return group_by_pattern(data, root, group_by, headings)
 
 
-def _one_source(path: Path) -> Sources:
-    if is_audio(path):
+def _find_sources(path: Path, files: list[Path], into: Sources) -> None:
+    if path.is_dir():
+        find_sources(path, files, into)
+    elif is_audio(path):
         raise BadData(f"{path} is one audio file. Give its folder, or a table that lists clips.")
-    sources = Sources()
-    sources.add(path)
-    if not (sources.tables or sources.raven or sources.audacity):
-        raise BadData(no_header(path))
-    return sources
+    else:
+        into.add(path)
+
+
+def _awaiting_labels(table: Table) -> Table:
+    return replace(table.with_column(["unlabelled"] * len(table.rows)), label=len(table.header))
+
+
+def _require_table(path: Path, sources: Sources, locator: Locator) -> None:
+    """A table was given, or a flag that only a table can answer."""
+    if _tables(sources) or (sources.audacity and not path.is_dir()):
+        return
+    if path.is_dir() and not sources.headless:
+        raise BadData(
+            f"{path} holds no table, which --label-column and --file-pattern are for. "
+            + suggest_label_from([relative_name(file, path) for file in locator.audio])
+        )
+    table = sources.headless[0] if path.is_dir() else path
+    raise BadData(explain(table, locator.audio, sources.label_column, sources.file_pattern))
+
+
+def _tables(sources: Sources) -> list[Table]:
+    return sources.tables or sources.raven + sources.birdnet
 
 
 def _column_named(group_by: str | None, sources: Sources) -> str | None:
-    tables = sources.tables or sources.raven
+    tables = _tables(sources)
     if group_by and tables and all(plain(group_by) in map(plain, t.header) for t in tables):
         return key(group_by)
     return None
@@ -105,22 +142,33 @@ def _read_annotated(sources: Sources, locator: Locator, column: str | None) -> D
     annotations = Annotations()
     for table in sources.raven:
         read_raven(table, locator, column, annotations)
+    for table in sources.birdnet:
+        read_birdnet(table, locator, column, annotations)
     locator.require_all_found()
-    empty = [path for path in sources.empty if locator.search(path.stem, path.parent)]
+    stems = {path: path.stem.removesuffix(".BirdNET.results") for path in sources.empty}
+    empty = [path for path, stem in stems.items() if locator.search(stem, path.parent)]
     for path in sources.audacity + empty:
         read_audacity(path, locator, annotations)
     annotations.notes += left_out(sources.headless, locator.root, "no usable header")
-    kinds = {"Raven selection tables": sources.raven, "Audacity label files": sources.audacity}
+    kinds = {
+        "Raven selection tables": sources.raven,
+        "BirdNET results": sources.birdnet,
+        "Audacity label files": sources.audacity,
+    }
     return cut_recordings(annotations, locator.root, " and ".join(k for k in kinds if kinds[k]))
 
 
-def _read_unlisted(root: Path, files: list[Path], sources: Sources) -> DataSet:
-    data = read_folders(root, files)
+def _read_unlisted(files: list[Path], sources: Sources, locator: Locator) -> DataSet:
+    data = read_folders(locator.root, files)
+    has_classes = len({clip.labels for clip in data.clips}) > 1
+    if not has_classes:
+        names = [relative_name(clip.path, locator.root) for clip in data.clips]
+        data = replace(data, hint=suggest_label_from(names))
     if not sources.headless:
         return data
-    problem = no_header(sources.headless[0])
-    if len({clip.labels for clip in data.clips}) < 2:  # so the labels were meant to be in the table
-        raise BadData(f"{problem} If it holds no labels, move it out of the folder.")
+    problem = explain(sources.headless[0], locator.audio, None, None)
+    if not has_classes:  # so the labels were meant to be in the table
+        raise BadData(f"{problem}\nIf the table holds no labels, move it out of the folder.")
     return replace(data, notes=(*data.notes, f"Took labels from the folders' names. {problem}"))
 
 

@@ -9,7 +9,7 @@ from auricle_training.data.clips import Clip, DataSet, Split
 from auricle_training.data.locator import Locator
 from auricle_training.data.messages import count
 from auricle_training.data.spelling import plain
-from auricle_training.data.text import glance, read_text
+from auricle_training.data.text import read_text
 
 ANNOTATIONS = "Annotations.txt"
 LISTS: dict[str, Split] = {
@@ -22,7 +22,7 @@ LISTS: dict[str, Split] = {
 def is_ave(path: Path) -> bool:
     if path.name != ANNOTATIONS or not path.is_file():
         return False
-    return any(line.count("&") >= 4 for line in glance(path).splitlines())
+    return any(line.count("&") >= 4 for line in read_text(path).splitlines())
 
 
 def read_ave(locator: Locator) -> DataSet:

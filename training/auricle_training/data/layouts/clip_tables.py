@@ -1,6 +1,7 @@
 """Tables with a row per clip. ESC-50, UrbanSound8K and audiofolder are such tables."""
 
 import re
+import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,6 +13,7 @@ from auricle_training.data.locator import Locator
 from auricle_training.data.messages import some
 from auricle_training.data.spelling import split_named, split_of_folder
 from auricle_training.data.tables import columns
+from auricle_training.data.tables.file_pattern import infer_pattern
 from auricle_training.data.tables.label_cells import read_labels
 from auricle_training.data.tables.spans import SpanReader
 from auricle_training.data.tables.table import Row, Table
@@ -36,10 +38,18 @@ def read_clip_tables(tables: list[Table], locator: Locator, group_column: str | 
             if span in clips:
                 clip, where = _merge(*clips[span], clip, where), clips[span][1]
             clips[span] = (clip, where)
-    locator.require_all_found()
+    # Where some files were found, the names are right and the rest are lost.
+    locator.require_all_found("" if clips else _suggest_pattern(tables[0], locator))
     if not layout.is_published:
         notes += locator.notes()
     return DataSet(tuple(c for c, _ in clips.values()), layout.name, tuple(dict.fromkeys(notes)))
+
+
+def _suggest_pattern(table: Table, locator: Locator) -> str:
+    pattern = infer_pattern(table, locator.audio)
+    if pattern is None:
+        return ""
+    return f"\nThe files are found with --file-pattern {shlex.quote(pattern)}"
 
 
 def _layout(table: Table) -> Layout:
@@ -74,7 +84,7 @@ def _read_rows(
     table: Table, named: Split | None, locator: Locator, group_column: str | None, notes: list[str]
 ) -> Iterator[tuple[Clip, str]]:
     layout = _layout(table)
-    file, label = table.filled_column(columns.FILE), table.filled_column(columns.LABEL)
+    file, label = table.file_column(), table.label_column(columns.LABEL)
     if file is None or label is None:
         empty = "file" if file is None else "label"
         raise BadData(f"{table} has nothing in its {empty} column. Add a row for each clip.")
@@ -83,10 +93,13 @@ def _read_rows(
     # UrbanSound8K's start and end are times in the source recording, not in the slice.
     spans = None if layout.is_published else SpanReader(table)
     labels, label_notes = read_labels(table, label)
-    notes += label_notes
+    notes += [*table.notes, *label_notes]
     if spans:
-        notes += _unused(table, label, {file, label, fold, split, group, *spans.columns})
-        notes += spans.notes()
+        spans.require_no_hidden_times(file, label)
+        notes += _unused(
+            table, label, {file, label, fold, split, group, *spans.columns, *table.spent}
+        )
+        notes += [] if table.is_rewritten else spans.notes()
     folder = table.path.parent
     for row in table.rows:
         if not row.cells[file]:
@@ -108,8 +121,8 @@ def _read_rows(
 
 def _unused(table: Table, label: int, used: set[int | None]) -> list[str]:
     names = [repr(name) for i, name in enumerate(table.header) if name and i not in used]
-    note = f"Took labels from the column {table.header[label]!r}. Did not use {some(names, 10)}."
-    return [note] if names else []
+    took = f"Took labels from the column {table.header[label]!r}. " if table.header[label] else ""
+    return [f"{took}Did not use {some(names, 10)}."] if names else []
 
 
 def _split_above_class(path: Path, root: Path, labels: tuple[str, ...]) -> Split | None:

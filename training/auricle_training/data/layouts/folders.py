@@ -5,19 +5,22 @@ from pathlib import Path
 from auricle.audio.files import is_audio
 from auricle.errors import BadData
 from auricle_training.data.clips import Clip, DataSet
+from auricle_training.data.labels.folder_names import read_folder_names
+from auricle_training.data.labels.paths import relative_name, suggest_label_from
 from auricle_training.data.messages import count, left_out, some
 from auricle_training.data.spelling import split_named
 
 
 def read_folders(root: Path, files: list[Path]) -> DataSet:
-    audio = {file: file.relative_to(root).parts[:-1] for file in files if is_audio(file)}
-    if not audio:
-        raise BadData(f"{root} holds no audio files. Put the clips in it, in a folder per class.")
+    audio = _audio(root, files)
     has_splits = _has_splits(root, set(audio.values()))
     depth = int(has_splits)  # of the class folders
+    labels, notes = read_folder_names({f[depth] for f in audio.values() if len(f) > depth})
     clips = tuple(
         Clip(
-            file, folders[depth : depth + 1], split=split_named(folders[0]) if has_splits else None
+            file,
+            labels[folders[depth]] if len(folders) > depth else (),
+            split=split_named(folders[0]) if has_splits else None,
         )
         for file, folders in audio.items()
     )
@@ -25,12 +28,33 @@ def read_folders(root: Path, files: list[Path]) -> DataSet:
     if 0 < len(loose) < len(clips):
         raise BadData(
             f"{root} holds {count(len(loose), 'audio file')} outside its class folders: "
-            f"{some(loose)}. Move each into the folder of its class, or out of the data set."
+            f"{some(loose)}. Move each into the folder of its class, or out of the data set. "
+            + suggest_label_from([relative_name(file, root) for file in audio])
         )
     layout = "a folder of unlabelled clips" if loose else "a folder per class"
-    notes = left_out([file for file in files if file not in audio], root, "not audio")
+    notes += left_out([file for file in files if file not in audio], root, "not audio")
     notes += _empty_folders(root, set(audio.values()), depth)
     return DataSet(clips, layout + (", in a folder per split" if has_splits else ""), tuple(notes))
+
+
+def read_unsorted(root: Path, files: list[Path]) -> DataSet:
+    """Every clip with no label, for a pattern to give it one. Folders give only splits."""
+    audio = _audio(root, files)
+    has_splits = _has_splits(root, set(audio.values()))
+    clips = tuple(
+        Clip(file, (), split=split_named(folders[0]) if has_splits else None)
+        for file, folders in audio.items()
+    )
+    notes = left_out([file for file in files if file not in audio], root, "not audio")
+    return DataSet(clips, "a folder with labels in the names", tuple(notes))
+
+
+def _audio(root: Path, files: list[Path]) -> dict[Path, tuple[str, ...]]:
+    """Each audio file, with the folders between the root and it."""
+    audio = {file: file.relative_to(root).parts[:-1] for file in files if is_audio(file)}
+    if not audio:
+        raise BadData(f"{root} holds no audio files. Put the clips in it, in a folder per class.")
+    return audio
 
 
 def _has_splits(root: Path, folders: set[tuple[str, ...]]) -> bool:

@@ -3,14 +3,14 @@
 import csv
 import io
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice, product
 from pathlib import Path
+from typing import Any
 
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
 from auricle.errors import BadData
-from auricle_training.data.tables.columns import is_header
 from auricle_training.data.tables.table import Row, Table
 from auricle_training.data.text import read_text
 
@@ -18,26 +18,31 @@ WORKBOOKS = (".xlsx", ".xlsm", ".xls")
 SUFFIXES = (".csv", ".tsv", ".jsonl", *WORKBOOKS)
 HEADER_WITHIN = 30  # rows, so that a title may stand above it
 
+HeaderTest = Callable[[list[str]], bool]
 
-def open_tables(path: Path) -> list[Table]:
+csv.field_size_limit(2**30)  # one cell of Label Studio's holds all the regions of a recording
+
+
+def open_tables(path: Path, is_header: HeaderTest) -> list[Table]:
     """One table per sheet that has a usable header, so possibly none."""
     if path.suffix.lower() in WORKBOOKS:
-        return _open_workbook(path)
+        return _open_workbook(path, is_header)
     text = read_text(path)
     if path.suffix.lower() == ".jsonl":
-        return _open_json_lines(path, text)
-    delimiter = find_delimiter(text)
-    return _under_header(path, text_rows(path, text, delimiter)) if delimiter else []
+        table = _open_json_lines(path, text)
+        return [table] if is_header(table.header) else []
+    delimiter = find_delimiter(text, is_header)
+    return _under_header(path, text_rows(path, text, delimiter), is_header) if delimiter else []
 
 
-def no_header(path: Path) -> str:
-    return (
-        f"{path} has no header row that names both a file column and a label column. "
-        "Head the two columns `file` and `label`, and separate them with a comma, semicolon or tab."
-    )
+def records_table(path: Path, records: list[tuple[int, dict[str, Any]]]) -> Table:
+    """From JSON objects, each with its place in the file."""
+    header = list(dict.fromkeys(name for _, record in records for name in record))
+    rows = [Row(n, [_cell(record.get(name)) for name in header]) for n, record in records]
+    return Table(path, header, rows)
 
 
-def find_delimiter(text: str) -> str | None:
+def find_delimiter(text: str, is_header: HeaderTest) -> str | None:
     """The one that turns an early line into a header."""
     for line, delimiter in product(text[:65536].splitlines()[:HEADER_WITHIN], "\t,;|"):
         if is_header(next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])):
@@ -61,7 +66,7 @@ def text_rows(path: Path, text: str, delimiter: str) -> Iterator[Row]:
         ) from None
 
 
-def _open_workbook(path: Path) -> list[Table]:
+def _open_workbook(path: Path, is_header: HeaderTest) -> list[Table]:
     try:
         with CalamineWorkbook.from_path(path) as book:
             names = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
@@ -70,7 +75,9 @@ def _open_workbook(path: Path) -> list[Table]:
         raise BadData(
             f"{path} cannot be opened as a workbook ({error}). Save it again as .xlsx or .csv."
         ) from None
-    return [table for s in sheets for table in _under_header(path, _sheet_rows(s), s.name)]
+    return [
+        table for s in sheets for table in _under_header(path, _sheet_rows(s), is_header, s.name)
+    ]
 
 
 def _sheet_rows(sheet: CalamineSheet) -> list[Row]:
@@ -81,7 +88,7 @@ def _sheet_rows(sheet: CalamineSheet) -> list[Row]:
     return [Row(line, cells) for line, cells in enumerate(grid, 1)]
 
 
-def _open_json_lines(path: Path, text: str) -> list[Table]:
+def _open_json_lines(path: Path, text: str) -> Table:
     records = {}
     for number, line in enumerate(io.StringIO(text, newline=None), 1):
         if not line.strip():
@@ -93,18 +100,20 @@ def _open_json_lines(path: Path, text: str) -> list[Table]:
                 f"{path}, line {number}: {line.strip()[:60]!r} is not a JSON object. "
                 'Write one on each line, such as {"file_name": "a.wav", "label": "dog"}.'
             ) from None
-    header = list(dict.fromkeys(name for record in records.values() for name in record))
-    rows = [Row(n, [_cell(record.get(name)) for name in header]) for n, record in records.items()]
-    return [Table(path, header, rows)] if is_header(header) else []
+    return records_table(path, list(records.items()))
 
 
 def _cell(value: object) -> str:
     if isinstance(value, float) and value.is_integer():
         return str(int(value))  # a workbook keeps the label 3 as 3.0
+    if isinstance(value, list | dict):
+        return json.dumps(value, ensure_ascii=False, default=str)
     return "" if value is None else str(value).strip()
 
 
-def _under_header(path: Path, rows: Iterable[Row], sheet: str | None = None) -> list[Table]:
+def _under_header(
+    path: Path, rows: Iterable[Row], is_header: HeaderTest, sheet: str | None = None
+) -> list[Table]:
     rows = iter(rows)
     header = next((row.cells for row in islice(rows, HEADER_WITHIN) if is_header(row.cells)), None)
     if header is None:

@@ -4,6 +4,7 @@ import ast
 import re
 from collections import Counter
 
+from auricle_training.data.labels.background import BACKGROUND
 from auricle_training.data.messages import some
 from auricle_training.data.spelling import plain
 from auricle_training.data.tables.columns import PLURAL_LABEL
@@ -45,6 +46,8 @@ def read_labels(table: Table, column: int) -> tuple[dict[str, tuple[str, ...]], 
 
 def _without_commas(cell: str) -> tuple[str, ...] | None:
     """None where the answer depends on what a comma means."""
+    if cell == "[]":  # unlike an empty cell, it says that there is nothing
+        return (BACKGROUND,)
     if cell.startswith("[") and cell.endswith("]"):
         try:
             return _parts([str(item) for item in ast.literal_eval(re.sub(r"'\s+'", "','", cell))])

@@ -1,13 +1,13 @@
 """A table's header and rows, whatever kind of file they came from."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
 from auricle.errors import BadData
-from auricle_training.data.tables.columns import key
+from auricle_training.data.tables.columns import FILE, key
 
 
 class Row(NamedTuple):
@@ -21,6 +21,12 @@ class Table:
     header: list[str]
     rows: list[Row]  # each as wide as the header
     sheet: str | None = None
+    # Columns that a flag chose or a reader added. The others are found by their headings.
+    file: int | None = None
+    label: int | None = None
+    spent: tuple[int, ...] = ()  # those that an added column was made from
+    notes: tuple[str, ...] = ()  # on how the label column was made
+    is_rewritten: bool = False  # its times are a reader's, so an empty one is meant
 
     def __str__(self) -> str:
         return f"{self.path}, sheet {self.sheet!r}" if self.sheet else str(self.path)
@@ -30,7 +36,20 @@ class Table:
         return [key(heading) for heading in self.header]
 
     def where(self, row: Row) -> str:
+        if self.path.suffix.lower() == ".json":
+            return f"{self}, item {row.line}"
         return f"{self}, {'row' if self.sheet else 'line'} {row.line}"
+
+    def with_column(self, cells: list[str]) -> "Table":
+        """One more column, under no heading."""
+        rows = [Row(r.line, [*r.cells, cell]) for r, cell in zip(self.rows, cells, strict=True)]
+        return replace(self, header=[*self.header, ""], rows=rows)
+
+    def file_column(self, names: Iterable[str] = FILE) -> int | None:
+        return self.filled_column(names) if self.file is None else self.file
+
+    def label_column(self, names: Iterable[str]) -> int | None:
+        return self.filled_column(names) if self.label is None else self.label
 
     def column(self, names: Iterable[str]) -> int | None:
         """The position of the first of these names that heads a column."""
@@ -54,5 +73,5 @@ class Table:
         return None
 
     def bad_cell(self, row: Row, column: int, problem: str) -> BadData:
-        value = f" {row.cells[column]!r}" if row.cells[column] else ""
+        value = f" {row.cells[column][:80]!r}" if row.cells[column] else ""
         return BadData(f"{self.where(row)}: {self.header[column]}{value} {problem}")

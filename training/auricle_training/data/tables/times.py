@@ -7,7 +7,8 @@ from collections.abc import Iterable
 from auricle.errors import BadData
 
 NUMBER = re.compile(r"\+?((?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d{1,2})?)")
-CLOCK = re.compile(r"(?:(\d+):)?(\d+):([0-5]\d(?:[.,]\d+)?)")
+CLOCK = re.compile(r"(?:0 days )?(?:(\d+):)?(\d+):([0-5]\d(?:[.,]\d+)?)")
+DATE = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}|\d{10}")
 SECONDS = re.compile(r"\s*(s|secs?|seconds?)$")
 THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")  # or three decimals
 GROUPED = re.compile(r"[1-9]\d{0,2}([., ])\d{3}(?!\1)[.,]\d+")  # 1,200.5 or 1.200,5
@@ -39,6 +40,15 @@ class TimeReader:
             )
         scale = 1 if SECONDS.search(value) else unit_s
         return round(float(number[1].replace(",", ".")) * scale, 6)
+
+
+def is_time(value: str) -> bool:
+    return bool(CLOCK.fullmatch(value) or NUMBER.fullmatch(_number(value)))
+
+
+def is_date(value: str) -> bool:
+    """A moment in the calendar, written out or as the time since 1970."""
+    return bool(DATE.match(value))
 
 
 def _number(value: str) -> str:

@@ -3,8 +3,8 @@
 import re
 
 from auricle.errors import BadData
+from auricle_training.data.annotations.recordings import Annotations, Selection, recording_of
 from auricle_training.data.groups import read_group
-from auricle_training.data.layouts.recordings import Annotations, Selection, recording_of
 from auricle_training.data.locator import Locator
 from auricle_training.data.messages import some
 from auricle_training.data.tables import columns
@@ -21,7 +21,7 @@ def read_raven(table: Table, locator: Locator, group_column: str | None, into: A
     begin, end = table.column(["begintimes"]), table.column(["endtimes"])
     if begin is None or end is None:
         raise BadData(f"{table} has no End Time (s) column. Export it again with that measurement.")
-    file = table.filled_column(["beginpath", "beginfile", *columns.FILE])
+    file = table.file_column(["beginpath", "beginfile", *columns.FILE])
     offset = table.filled_column(["fileoffsets"])
     group = table.column([group_column]) if group_column else None
     label = _label_column(table, group)
@@ -63,12 +63,13 @@ def read_raven(table: Table, locator: Locator, group_column: str | None, into: A
 
 
 def _label_column(table: Table, group: int | None) -> int | None:
-    if (known := table.filled_column(LABEL)) is not None:
+    if (known := table.label_column(LABEL)) is not None:
         return known
     added = [
         column
         for column, heading in enumerate(table.header)
         if column != group
+        and heading
         and not MEASUREMENT.fullmatch(heading)
         and table.keys[column] not in (*columns.FILE, "begintimes", "endtimes")
         and any(character.isalpha() for row in table.rows for character in row.cells[column])
@@ -76,7 +77,7 @@ def _label_column(table: Table, group: int | None) -> int | None:
     if len(added) > 1:
         raise BadData(
             f"{table}: the labels could be in {some(repr(table.header[c]) for c in added)}. "
-            "Rename the right column to Label."
+            f"Choose one, as with --label-column '{table.header[added[0]]}'."
         )
     return added[0] if added else None
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from auricle_training.data.layouts.recordings import Annotations, Selection, recording_of
+from auricle_training.data.annotations.recordings import Annotations, Selection, recording_of
 from auricle_training.data.locator import Locator
 from auricle_training.data.tables.files import text_rows
 from auricle_training.data.tables.label_cells import read_labels
@@ -15,6 +15,7 @@ from auricle_training.data.text import read_text
 TIME = r' *"?-?\d[\d.,:eE+-]*"? *'
 # Without tabs it takes decimals, since transcripts also begin with two whole numbers.
 DECIMAL = r' *"?\d+\.\d[\deE+-]*"? *'
+CONFIDENCE = re.compile(r"0[.,]\d+|1([.,]0+)?")  # BirdNET writes it after the label
 LINES = {
     "\t": re.compile(rf"{TIME}\t{TIME}(\t|$)"),
     ";": re.compile(rf"{TIME};{TIME};"),
@@ -33,7 +34,7 @@ def read_audacity(path: Path, locator: Locator, into: Annotations) -> None:
         # A line that starts with a backslash gives the frequencies of the label above it.
         if not any(row.cells) or row.cells[0].startswith(("\\", "# ")):
             continue
-        if any(row.cells[3:]):
+        if any(row.cells[3:]) and not CONFIDENCE.fullmatch(" ".join(row.cells[3:]).strip()):
             problem = "is followed by a fourth cell. Keep three: start, end and label."
             raise table.bad_cell(row, 2, problem)
         table.rows.append(Row(row.line, [*row.cells, "", ""][:3]))

@@ -2,19 +2,24 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from math import inf
 from pathlib import Path
 
 from auricle.errors import BadData
 from auricle_training.data.clips import Clip, DataSet
+from auricle_training.data.labels.background import (
+    BACKGROUND,
+    SHORTEST_BACKGROUND_S,
+    Span,
+    gaps,
+    is_nocall,
+)
 from auricle_training.data.locator import Locator
 from auricle_training.data.messages import count, some
 from auricle_training.data.spelling import split_of_folder
 
 POINT_S = 1.0
-SHORTEST_BACKGROUND_S = 0.25  # a shorter gap is the slack around a call, not background
 
 
 @dataclass(frozen=True)
@@ -60,10 +65,9 @@ def recording_of(labels: Path, locator: Locator) -> Path:
 
 
 def cut_recordings(annotations: Annotations, root: Path, layout: str) -> DataSet:
-    every = [s for selections in annotations.selections.values() for s in selections]
-    unnamed = () if any(s.labels for s in every) else ("event",)
+    recordings = list(annotations.selections.values())
+    unnamed = unnamed_label(recordings)
     clips: list[Clip] = []
-    blank = 0
     for path, selections in annotations.selections.items():
         split = split_of_folder(path, root) if path.is_relative_to(root) else None
         groups = sorted({s.group for s in selections if s.group})
@@ -72,43 +76,56 @@ def cut_recordings(annotations: Annotations, root: Path, layout: str) -> DataSet
                 f"{path} has selections in the groups {some(groups)}, but a recording stays on "
                 "one side of a split. Group by a column that has one value per recording."
             )
-        # Raven repeats a selection for each view and channel.
-        cuts: defaultdict[tuple[float, float], set[str]] = defaultdict(set)
-        for selection in selections:
-            cuts[_span(selection)].update(selection.labels or unnamed)
-        blank += sum(not labels for labels in cuts.values())
-        cuts.update({gap: {"background"} for gap in _gaps(sorted(cuts))})
         group = groups[0] if groups else None
         clips += (
-            Clip(path, tuple(sorted(names)), start, None if end == inf else end, None, split, group)
-            for (start, end), names in cuts.items()
-            if names
+            Clip(path, tuple(names), start, None if end == inf else end, None, split, group)
+            for (start, end), names in cut_recording(selections, unnamed).items()
         )
+    notes = (*selection_notes(recordings), *dict.fromkeys(annotations.notes))
+    return DataSet(tuple(clips), layout, notes)
+
+
+def cut_recording(selections: list[Selection], unnamed: tuple[str, ...]) -> dict[Span, list[str]]:
+    """The labels of each stretch. One that was marked but not labelled is not background."""
+    # Raven repeats a selection for each view and channel.
+    cuts: defaultdict[Span, set[str]] = defaultdict(set)
+    for selection in _calls(selections):
+        cuts[_span(selection)].update(selection.labels or unnamed)
+    cuts.update({gap: {BACKGROUND} for gap in gaps(cuts)})
+    return {span: sorted(names) for span, names in cuts.items() if names}
+
+
+def unnamed_label(recordings: list[list[Selection]]) -> tuple[str, ...]:
+    return () if any(s.labels for found in recordings for s in _calls(found)) else ("event",)
+
+
+def selection_notes(recordings: list[list[Selection]]) -> list[str]:
     notes = [
         f"Unannotated stretches of {SHORTEST_BACKGROUND_S} s or more in an annotated recording "
-        "are labelled 'background', so every call in it must be annotated.",
-        *dict.fromkeys(annotations.notes),
+        "are labelled 'background', so every call in it must be annotated."
     ]
-    if unnamed and every:
+    blank = sum(
+        len({_span(s) for s in found} - {_span(s) for s in found if s.labels})
+        for found in recordings
+    )
+    if blank and unnamed_label(recordings):
         notes.append("No selection has a label, so all are labelled 'event'.")
-    if blank:
+    elif blank:
         notes.append(f"Left out {count(blank, 'selection')} with no label.")
-    if points := {s for s in every if s.start_s == s.end_s}:
-        notes.append(f"Took the {POINT_S:g} s around {count(len(points), 'point label')}.")
-    return DataSet(tuple(clips), layout, tuple(notes))
+    if points := sum(
+        len({s for s in _calls(found) if s.start_s == s.end_s}) for found in recordings
+    ):
+        notes.append(f"Took the {POINT_S:g} s around {count(points, 'point label')}.")
+    return notes
 
 
-def _span(selection: Selection) -> tuple[float, float]:
+def _calls(selections: list[Selection]) -> list[Selection]:
+    """BirdNET gives a recording with no calls one row, `nocall`, whose times mean nothing."""
+    return [s for s in selections if not (s.labels and all(map(is_nocall, s.labels)))]
+
+
+def _span(selection: Selection) -> Span:
     if selection.end_s > selection.start_s:
         return selection.start_s, selection.end_s
     start_s = max(0.0, selection.start_s - POINT_S / 2)
     return round(start_s, 6), round(start_s + POINT_S, 6)
-
-
-def _gaps(spans: list[tuple[float, float]]) -> Iterator[tuple[float, float]]:
-    reached_s = 0.0
-    for start_s, end_s in spans:
-        if start_s - reached_s >= SHORTEST_BACKGROUND_S:
-            yield reached_s, start_s
-        reached_s = max(reached_s, end_s)
-    yield reached_s, inf

@@ -1,0 +1,1 @@
+"""Readers for the tools in which people annotate long recordings."""

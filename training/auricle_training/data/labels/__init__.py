@@ -1,0 +1,1 @@
+"""Labels that no table gives: those in paths, and background."""
