@@ -45,10 +45,4 @@ def band_warnings(front_end: FrontEnd, sample_rate: int) -> Iterator[str]:
 
 
 def warnings(front_end: FrontEnd, recording: Recording) -> list[str]:
-    found = list(band_warnings(front_end, recording.sample_rate))
-    if recording.damaged_packets:
-        found.append(
-            f"The file is damaged: {recording.damaged_packets} of its packets could not be "
-            "decoded, and times leave them out."
-        )
-    return found
+    return [*band_warnings(front_end, recording.sample_rate), *recording.faults.warnings()]

@@ -1,19 +1,36 @@
 """Finds the audio files in a folder."""
 
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
 _SUFFIXES = (
-    ".3gp .aac .ac3 .aif .aifc .aiff .amr .ape .au .avi .caf .flac .flv .m4a .m4b .mka .mkv .mov "
-    ".mp2 .mp3 .mp4 .mpeg .mpg .oga .ogg .opus .rf64 .sph .w64 .wav .wave .webm .wma .wmv .wv"
+    ".3g2 .3ga .3gp .3gpp .aac .ac3 .adts .aif .aifc .aiff .amr .ape .asf .au .avi .awb .bwf .caf "
+    ".dv .eac3 .ec3 .f4a .f4v .flac .flv .m2t .m2ts .m4a .m4b .m4r .m4v .mka .mkv .mov .mp2 .mp3 "
+    ".mp4 .mpa .mpeg .mpg .mpga .mxf .oga .ogg .ogv .opus .qt .qta .rf64 .snd .sph .spx .tod .vob "
+    ".w64 .wav .wave .weba .webm .wma .wmv .wv"
 )
 SUFFIXES = frozenset(_SUFFIXES.split())
+# Camcorders share these with TypeScript and Go, so the bytes decide.
+_SHARED_SUFFIXES = (".mod", ".mts", ".ts")
+# An MPEG program stream's first bytes, or a transport stream's packets of 188 or 192 bytes.
+_MPEG = re.compile(rb"\A\x00\x00\x01\xba|(?:G.{187}){4}|(?:G.{191}){4}", re.DOTALL)
 _HIDDEN = ("__MACOSX", "Thumbs.db", "desktop.ini", "lost+found")
 
 
 def is_audio(path: Path) -> bool:
-    return path.suffix.lower() in SUFFIXES
+    suffix = path.suffix.lower()
+    if suffix not in _SHARED_SUFFIXES:
+        return suffix in SUFFIXES
+    try:
+        if not path.is_file():
+            return False
+        with path.open("rb") as file:
+            head = file.read(4096)
+    except OSError:
+        return True  # so that whoever reads it reports why it cannot
+    return b"\0" in head and bool(_MPEG.search(head))
 
 
 def visible_files(folder: Path, locked: list[Path] | None = None) -> Iterator[Path]:

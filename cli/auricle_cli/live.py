@@ -28,10 +28,14 @@ def from_pipe(pipe: IO[bytes], sample_rate: int | None, channels: int, channel: 
     if sample_rate:
         return Live(iter(partial(pipe.read, 2**16), b""), sample_rate, channels, channel)
     recording = Piped(pipe, channel)
-    blocks = recording.blocks(recording.sample_rate)
-    return Live(
-        (x.astype("<f4").tobytes() for x in blocks), recording.sample_rate, 1, None, "f32le"
-    )
+
+    def chunks() -> Iterator[bytes]:
+        for block in recording.blocks(recording.sample_rate):
+            yield block.astype("<f4").tobytes()
+        for warning in recording.faults.warnings():
+            warn(warning)
+
+    return Live(chunks(), recording.sample_rate, 1, None, "f32le")
 
 
 def from_microphone(

@@ -49,7 +49,7 @@ def test_every_sample_type_gives_back_the_samples(container, codec, tolerance):
     samples, recording = read(encode(pure(440), container, codec))
     assert samples.dtype == np.float32
     np.testing.assert_allclose(samples, pure(440), atol=tolerance)
-    assert (recording.duration_s, recording.damaged_packets) == (1, 0)
+    assert (recording.duration_s, recording.faults.damaged_packets) == (1, 0)
 
 
 @pytest.mark.parametrize(
@@ -75,7 +75,7 @@ def test_lossy_formats_keep_pitch_level_and_length(container, codec):
     assert pitch(samples) == pytest.approx(440, abs=2)
     assert samples.std() == pytest.approx(0.5 / np.sqrt(2), rel=0.1)
     assert recording.duration_s == pytest.approx(1, abs=0.06)
-    assert recording.damaged_packets == 0
+    assert not list(recording.faults.warnings())
 
 
 @pytest.mark.parametrize("rate", [8000, 11_025, 44_100, 384_000])
@@ -149,7 +149,7 @@ def test_a_damaged_packet_is_counted_and_the_audio_after_it_is_kept():
     data = bytearray(encode(np.r_[tone(440, 3), tone(880, 1)], "ipod", "aac"))
     data[len(data) // 3 : len(data) // 3 + 600] = b"\xff" * 600
     samples, recording = read(bytes(data))
-    assert recording.damaged_packets > 0
+    assert recording.faults.damaged_packets > 0
     assert pitch(samples[-8000:]) == pytest.approx(880, abs=4)
 
 
@@ -179,7 +179,7 @@ def test_tags_that_are_not_utf8_do_not_matter(form, tag):
 def test_cover_art_or_video_is_passed_over(form):
     samples, recording = read(encode(pure(440), *form, picture=True))
     assert pitch(samples) == pytest.approx(440, abs=2)
-    assert recording.damaged_packets == 0
+    assert not list(recording.faults.warnings())
 
 
 @pytest.mark.parametrize(
