@@ -31,6 +31,7 @@ _OPTIONS = {
 # A recorder cannot know the length that its WAV header states.
 _LIVE_OPTIONS = _OPTIONS | {"ignore_length": "1", "analyzeduration": "100000"}  # microseconds
 _PIECE_BYTES = 2**15
+_MP3_SYNCS = (b"\xff\xfb", b"\xff\xf3")  # MPEG-1 and -2, layer III
 
 Part = View | Sequential
 
@@ -55,10 +56,24 @@ def open_part(part: Part, *, live: bool) -> InputContainer:
     if live:
         with warnings.catch_warnings(action="ignore"):  # only WAV has ignore_length
             return av.open(part, "r", container_options=_LIVE_OPTIONS)
-    container = av.open(part, "r", container_options=_OPTIONS)
+    known = _plain_format(part) if isinstance(part, View) else None
+    container = av.open(part, "r", known, container_options=_OPTIONS)
     if container.format.name == "aac" and isinstance(part, View):
         # Its parser hides where packets are in the file, which is how damage is measured.
         container.close()
         part.seek(0, os.SEEK_SET)
         return av.open(part, "r", container_options=_OPTIONS | {"fflags": "+noparse"})
     return container
+
+
+def _plain_format(view: View) -> str | None:
+    """The commonest, by their first bytes. It spares FFmpeg trying each format that it knows."""
+    head = view.peek(0, 12)
+    if tagged := head.startswith(b"ID3"):  # its size has seven bits to a byte
+        size = sum(byte << 7 * (3 - index) for index, byte in enumerate(head[6:10]))
+        head = view.peek(10 + size, 12)
+    if head.startswith(b"RIFF") and head.endswith(b"WAVE"):
+        return "wav"
+    if head.startswith(b"fLaC"):
+        return "flac"
+    return "mp3" if tagged and head[:2] in _MP3_SYNCS else None  # raw samples can start so too

@@ -91,19 +91,20 @@ class Track:
 
     def _by_bytes(self, view: View) -> Iterator[Piece]:
         """Bytes that hold no frame are taken to have lasted as long as as many that do."""
-        good_s, good_bytes, end = 0.0, 0, 0
+        good_s, good_bytes, end, last_size = 0.0, 0, 0, 0
         for packet in self._packets():
             frames = self._decode(packet)
             at, size = packet.pos, packet.size
             if frames and at is not None:
                 # The MP3 decoder passes over zeros before a frame, and reports nothing.
-                zeros = 0 if at + size <= end else size - len(bytes(packet).lstrip(b"\0"))
+                zeros = size - len(bytes(packet).lstrip(b"\0")) if size > 2 * last_size else 0
                 skipped = at + zeros - end
                 if good_bytes and skipped > 0 and not view.peek(end, 8).startswith(_TAGS):
                     yield skipped * good_s / good_bytes
                 for frame in frames:
                     good_s += frame.samples / frame.sample_rate
-                good_bytes, end = good_bytes + size - zeros, at + size
+                last_size, end = size - zeros, at + size
+                good_bytes += last_size
             yield from frames
 
     def _packets(self, *others: av.VideoStream) -> Iterator["av.Packet[Any]"]:
