@@ -1,10 +1,10 @@
 """What `Local` and `Client` can both be asked."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Protocol
 
 from auricle import defaults
-from auricle.api.inputs import Source, Sources
+from auricle.api.inputs import Chunks, Source, Sources
 from auricle.api.replies import (
     Classification,
     Detection,
@@ -59,19 +59,19 @@ class Calls(Protocol):
 
     def stream(
         self,
-        chunks: Iterable[bytes],
+        chunks: Chunks,
         task: str,
         *,
         sample_rate: int,
-        channels: int = 1,
-        encoding: Encoding = "s16le",
+        channels: int | None = None,
+        encoding: Encoding | None = None,
         top_k: int = defaults.TOP_K,
         threshold: Thresholds = None,
         keep_steady: bool = False,
         version: int | None = None,
         channel: int | None = None,
     ) -> Iterator[Message]:
-        """Raw samples in; each window's scores and each event out, as soon as they are known."""
+        """Bytes or arrays in; each window's scores and each event out, once they are known."""
 
     def embed(
         self,

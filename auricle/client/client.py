@@ -1,6 +1,6 @@
 """The HTTP client."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from itertools import islice
 from typing import Any, Self
@@ -9,7 +9,7 @@ import httpx
 
 from auricle import defaults
 from auricle.api.calls import Calls
-from auricle.api.inputs import Snapshot, Source, Sources, named, opened
+from auricle.api.inputs import Chunks, Snapshot, Source, Sources, named, opened
 from auricle.api.names import check_key_name, check_task_id, check_task_ids
 from auricle.api.replies import (
     Classification,
@@ -108,12 +108,12 @@ class Client(Calls):
 
     def stream(
         self,
-        chunks: Iterable[bytes],
+        chunks: Chunks,
         task: str,
         *,
         sample_rate: int,
-        channels: int = 1,
-        encoding: Encoding = "s16le",
+        channels: int | None = None,
+        encoding: Encoding | None = None,
         top_k: int = defaults.TOP_K,
         threshold: Thresholds = None,
         keep_steady: bool = False,
@@ -123,8 +123,9 @@ class Client(Calls):
         from auricle.client.stream import stream  # its imports would slow every command's start
 
         query = _given(task=task, keep_steady=keep_steady, version=version, channel=channel)
-        query |= _given(sample_rate=sample_rate, channels=channels, encoding=encoding, top_k=top_k)
-        return stream(self._transport, chunks, query | {"threshold": format_thresholds(threshold)})
+        query |= _given(sample_rate=sample_rate, top_k=top_k)
+        query |= {"threshold": format_thresholds(threshold)}
+        return stream(self._transport, chunks, channels, encoding, query)
 
     def embed(
         self,

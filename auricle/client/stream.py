@@ -12,7 +12,8 @@ from pydantic import Field, TypeAdapter
 from websockets.exceptions import ConnectionClosed, InvalidStatus, WebSocketException
 from websockets.sync.client import ClientConnection, connect
 
-from auricle.api.replies import END, ErrorMessage, Message
+from auricle.api.inputs import Chunks, raw_samples
+from auricle.api.replies import END, Encoding, ErrorMessage, Message
 from auricle.client.transport import CONNECT_S, Transport, exception
 from auricle.errors import Busy, Unavailable
 
@@ -23,14 +24,20 @@ _PIECE_BYTES = 2**20
 
 
 def stream(
-    transport: Transport, chunks: Iterable[bytes], query: dict[str, Any]
+    transport: Transport,
+    chunks: Chunks,
+    channels: int | None,
+    encoding: Encoding | None,
+    query: dict[str, Any],
 ) -> Iterator[Message]:
     """A thread sends the chunks, so that results arrive while it waits for the next."""
+    raw = raw_samples(chunks, channels, encoding)
+    query = query | {"channels": raw.channels, "encoding": raw.encoding}
     with ExitStack() as stack:
         socket = _connect(transport, query, stack)
         stack.callback(_hang_up, socket)
         sent: Future[None] = Future()
-        threading.Thread(target=_send, args=(socket, chunks, sent), daemon=True).start()
+        threading.Thread(target=_send, args=(socket, raw.chunks, sent), daemon=True).start()
         try:
             while True:
                 message = _MESSAGE.validate_json(socket.recv(transport.timeout_s))
@@ -77,8 +84,7 @@ def _hang_up(socket: ClientConnection) -> None:
 def _send(socket: ClientConnection, chunks: Iterable[bytes], sent: Future[None]) -> None:
     """If the chunks fail, the audio so far still gets its results, and then the error is raised."""
     try:
-        for chunk in chunks:
-            data = bytes(memoryview(chunk))
+        for data in chunks:
             for start in range(0, len(data), _PIECE_BYTES):
                 socket.send(data[start : start + _PIECE_BYTES])
         sent.set_result(None)

@@ -8,7 +8,7 @@ from auricle.analysis.describe import check_top_k
 from auricle.analysis.detect import Detector, detect
 from auricle.analysis.embed import embed
 from auricle.analysis.stream import stream
-from auricle.api.inputs import Source, Sources, named, opened
+from auricle.api.inputs import Chunks, Source, Sources, named, opened
 from auricle.api.names import check_task_ids
 from auricle.api.replies import (
     Classification,
@@ -91,12 +91,12 @@ class AudioCalls:
 
     def stream(
         self,
-        chunks: Iterable[bytes],
+        chunks: Chunks,
         task: str,
         *,
         sample_rate: int,
-        channels: int = 1,
-        encoding: Encoding = "s16le",
+        channels: int | None = None,
+        encoding: Encoding | None = None,
         top_k: int = defaults.TOP_K,
         threshold: Thresholds = None,
         keep_steady: bool = False,

@@ -1,9 +1,11 @@
+import array
 import threading
 import time
 from itertools import islice, repeat
 
 import numpy as np
 import pytest
+import torch
 
 from auricle.audio.presets import fast_front_end
 from auricle.errors import BadAudio, BadRequest, NotFound
@@ -103,3 +105,44 @@ def test_a_wrong_stream_is_told_the_cause(listener):
             run(**options)
     assert "nothing above 4000 Hz" in run(sample_rate=8000)[0].message
     assert run([]) == []
+
+
+ARRAYS = {
+    "float32": lambda x: np.array_split(x.astype("f4"), 7),
+    "float64": lambda x: np.array_split(x.astype("f8"), 7),
+    "big-endian": lambda x: [x.astype(">f4")],
+    "int16": lambda x: np.array_split((x * 2**15).astype("i2"), 7),
+    "int32": lambda x: [(x * 2**31).astype("i4")],
+    "strided": lambda x: [x.repeat(2)[::2]],
+    "array.array": lambda x: [array.array("f"), array.array("f", x)],
+    "tensor": lambda x: torch.tensor(x).split(5000),
+    "frames by channels": lambda x: np.array_split(np.stack([2 * x, 0 * x], 1), 7),
+    "channels by frames": lambda x: np.array_split(np.stack([2 * x, 0 * x]), 7, axis=1),
+    "alone": lambda x: x,
+    "alone, with channels": lambda x: np.stack([2 * x, 0 * x]),
+    "alone, in rows": lambda x: x.reshape(-1, 1600),
+}
+
+
+@pytest.mark.parametrize("form", ARRAYS)
+def test_an_array_is_read_by_its_own_type_and_shape(listener, form):
+    data = pcm(scene(2, TONES[0]))
+    chunks = ARRAYS[form](np.frombuffer(data, "<i2") / 2**15)
+    expected = list(listener.stream([data], "beeps", sample_rate=16_000))
+    assert list(listener.stream(chunks, "beeps", sample_rate=16_000)) == expected != []
+
+
+@pytest.mark.parametrize(
+    ("chunks", "options", "cause"),
+    [
+        ([np.ones(800, "f4")], {"encoding": "s16le"}, "holds floats"),
+        ([bytes(1600), np.ones(800, "f4")], {}, "holds floats"),
+        ([np.ones((800, 2), "f4")], {"channels": 1}, r"shape \(800, 2\)"),
+        ([np.ones((1, 1, 800), "f4")], {}, "shape"),
+        ([np.ones(800, "i8")], {}, "type"),
+        ([[0.5] * 800], {}, "list"),
+    ],
+)
+def test_a_chunk_that_would_be_misread_is_refused(listener, chunks, options, cause):
+    with pytest.raises(BadRequest, match=cause):
+        list(listener.stream(chunks, "beeps", sample_rate=16_000, **options))
