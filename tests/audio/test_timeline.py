@@ -285,3 +285,11 @@ def test_the_default_track_is_read_and_the_others_get_a_warning(container, defau
     samples, recording = read(buffer.getvalue())
     assert pitch(samples) == pytest.approx(hz, abs=2)
     assert f"2 audio tracks. Only track {hz // 440}" in warned(recording)
+
+
+@pytest.mark.parametrize("share", [0.25, 0.26, 0.27, 0.28])
+def test_damage_to_a_flac_makes_no_noise(share):
+    data = bytearray(encode(sound(20, rate=16_000), "flac", "flac"))
+    start, end = round(len(data) * share), len(data) // 2
+    data[start:end] = b"\0\1" * ((end - start) // 2) + bytes((end - start) % 2)
+    assert np.abs(read(bytes(data))[0]).max() < 0.06

@@ -65,9 +65,11 @@ class Track:
             broadcast=self._format in _BROADCAST or self._live,
         )
         stamped = self._stamped(timeline)
-        if self._format == "ogg" and not self._live:  # it would hold a live page back
+        # Both look ahead, which would hold live audio back.
+        if self._format == "ogg" and not self._live:
             return timeline.place(_from_page_ends(stamped))
-        return timeline.place(map(itemgetter(1), stamped))
+        pieces = timeline.place(map(itemgetter(1), stamped))
+        return _without_torn(pieces) if self._format == "flac" and not self._live else pieces
 
     def _stamped(self, timeline: Timeline) -> Iterator[tuple[int | None, Stamped]]:
         """Each frame, with its packet's place in the file."""
@@ -146,3 +148,16 @@ def _from_page_ends(stamped: Iterator[tuple[int | None, Stamped]]) -> Iterator[S
         yield from held
         held = page
     yield from held
+
+
+def _without_torn(pieces: Iterator[Piece]) -> Iterator[Piece]:
+    """The FLAC frame in which damage starts can decode with no error, to loud noise."""
+    held = next(pieces, None)
+    if held is None:
+        return
+    for piece in pieces:
+        if isinstance(piece, float) and isinstance(held, av.AudioFrame):
+            held = held.samples / held.sample_rate
+        yield held
+        held = piece
+    yield held
