@@ -70,6 +70,26 @@ def backbone(tiny_vit, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def tiny_whisper():
+    from transformers import WhisperConfig, WhisperForConditionalGeneration
+
+    torch.manual_seed(0)
+    sizes = {"layers": 2, "attention_heads": 2, "ffn_dim": 48}
+    halves = {f"{half}_{name}": x for half in ("encoder", "decoder") for name, x in sizes.items()}
+    model = WhisperForConditionalGeneration(WhisperConfig(d_model=16, **halves))
+    for weight in model.parameters():
+        weight.data += 0.1 * torch.randn_like(weight)
+    return model.eval()
+
+
+@pytest.fixture(scope="session")
+def whisper(tiny_whisper, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("backbones") / "whispering"
+    tiny_whisper.save_pretrained(folder)
+    return find_backbone(str(folder))
+
+
+@pytest.fixture(scope="session")
 def server(backbone, tmp_path_factory):
     """One real server for the whole run. Each test uses task IDs of its own."""
     with Server(tmp_path_factory.mktemp("store"), "--backbone", backbone.folder) as running:

@@ -86,6 +86,20 @@ def random_task(backbone, task="random", seed=0, labels=("a", "b", "c"), **field
     return TaskFile(manifest, {name: t.astype(np.float16) for name, t in tensors.items()})
 
 
+def random_joined(first, second, task="joined", seed=0, kinds=("adapter", "linear"), **fields):
+    """A ViT's branch and then a Whisper's."""
+    own = {"front_end": second.front_end(1, 16_000), "profile": second.profile()}
+    files = [
+        random_task(first, task, seed, kind=kinds[0], **fields),
+        random_task(second, task, seed + 1, kind=kinds[1], **fields | own),
+    ]
+    manifest = files[0].manifest.model_copy(update={"joined": files[1].manifest.branches[0]})
+    names = [name for name in files[0].tensors if name.startswith("head.")]
+    head = {x: np.hstack([file.tensors[x] for file in files]) for x in names}
+    head["head.bias"] = files[0].tensors["head.bias"]
+    return TaskFile.of(manifest, [file.learned[0] for file in files], head)
+
+
 def random_standalone(task="standalone", seed=0, **fields):
     usual = {"front_end": Sls().front_end(1, 16_000), "profile": None}
     return random_task(None, task, seed, kind="standalone", network="sls", **usual | fields)

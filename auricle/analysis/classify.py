@@ -2,16 +2,20 @@
 
 import heapq
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any, TypeVar
 
 from auricle.analysis.describe import predictions, span, warnings
 from auricle.api.replies import Classification, Segment
-from auricle.audio.convert import Block, resampled
+from auricle.audio.convert import resampled
 from auricle.audio.decode import Recording
-from auricle.audio.windows import windows
+from auricle.audio.windows import Window, windows
 from auricle.engine.engine import Engine, LoadedTask
 from auricle.engine.ticket import Ticket
 from auricle.task.head import Scored
+
+R = TypeVar("R")
+T = TypeVar("T")
 
 # These bound the memory that one request's reply takes.
 MAX_WINDOWS = 100_000
@@ -35,19 +39,26 @@ def classify(
 ) -> list[Classification]:
     """Each reply names its manifest's task and version 0: versions belong to a store."""
     tallies = [_Tally(task, top_k) for task in tasks]
-    sources = _shared(recording.source(), len(tasks))
-    # The task that is furthest behind goes next, so that little decoded audio waits for it.
-    runs = (t.hear(engine, source, ticket) for t, source in zip(tallies, sources, strict=True))
+    groups: dict[int, dict[int, list[_Tally]]] = {}  # by sample rate, and then by window
+    for tally in tallies:
+        rate, size = tally.task.manifest.front_end.windowing
+        groups.setdefault(rate, {}).setdefault(size, []).append(tally)
+    runs = [
+        _hear(engine, group, windows(blocks, size), ticket)
+        for (rate, sizes), source in _shared(groups.items(), recording.source())
+        for (size, group), blocks in _shared(sizes.items(), resampled(source, rate))
+    ]
+    # The group that is furthest behind goes next, so that little decoded audio waits for it.
     for _ in heapq.merge(*runs):
         pass
     return [tally.reply(recording) for tally in tallies]
 
 
-def _shared(source: Iterator[Block], count: int) -> list[Iterator[Block]]:
+def _shared(readers: Collection[R], source: Iterator[T]) -> list[tuple[R, Iterator[T]]]:
     """As `itertools.tee`, which would keep up to 57 blocks that every reader has passed."""
-    queues: list[deque[Block]] = [deque() for _ in range(count)]
+    queues: list[deque[T]] = [deque() for _ in readers]
 
-    def read(queue: deque[Block]) -> Iterator[Block]:
+    def read(queue: deque[T]) -> Iterator[T]:
         while True:
             if not queue:
                 if (block := next(source, None)) is None:
@@ -56,33 +67,40 @@ def _shared(source: Iterator[Block], count: int) -> list[Iterator[Block]]:
                     each.append(block)
             yield queue.popleft()
 
-    return list(map(read, queues))
+    return list(zip(readers, map(read, queues), strict=True))
+
+
+def _hear(
+    engine: Engine, tallies: list["_Tally"], split: Iterator[Window], ticket: Ticket
+) -> Iterator[float]:
+    """Yields how far it has come, in seconds."""
+    tasks = [tally.task for tally in tallies]
+    for window, scores in engine.score_each(tasks, split, ticket):
+        place = span(tasks[0].manifest.front_end, window)
+        for tally, scored in zip(tallies, scores, strict=True):
+            tally.add(place, scored)
+        yield place["end_s"]
 
 
 class _Tally:
     def __init__(self, task: LoadedTask, top_k: int) -> None:
-        self._task, self._top_k = task, top_k
+        self.task, self._top_k = task, top_k
         self._segments: list[Segment] = []
         self._heard: list[Scored] = []
 
-    def hear(self, engine: Engine, source: Iterable[Block], ticket: Ticket) -> Iterator[float]:
-        """Yields how far it has come, in seconds."""
-        manifest, front_end = self._task.manifest, self._task.manifest.front_end
-        split = windows(resampled(source, front_end.sample_rate), front_end.window)
-        for window, scored in engine.score(self._task, split, ticket):
-            best = predictions(manifest, scored, self._top_k)
-            self._segments.append(Segment(**span(front_end, window), predictions=best))
-            self._heard += [scored] if scored else []
-            yield self._segments[-1].end_s
+    def add(self, place: dict[str, Any], scored: Scored | None) -> None:
+        best = predictions(self.task.manifest, scored, self._top_k)
+        self._segments.append(Segment(**place, predictions=best))
+        self._heard += [scored] if scored else []
 
     def reply(self, recording: Recording) -> Classification:
-        manifest = self._task.manifest
-        clip = self._task.head.combine(self._heard)
+        manifest = self.task.manifest
+        clip = self.task.head.combine(self._heard)
         best = predictions(manifest, clip, self._top_k)
         return Classification(
             task=manifest.task,
             version=0,
-            status=self._task.head.status(clip) if clip else "silence",
+            status=self.task.head.status(clip) if clip else "silence",
             label=best[0].label if clip else None,
             score=best[0].score if clip else None,
             duration_s=round(recording.duration_s, 4),

@@ -24,7 +24,8 @@ def predictions(manifest: Manifest, scored: Scored | None, top_k: int) -> list[P
     if scored is None:
         return []
     best = np.argsort(-scored.scores, kind="stable")[:top_k]
-    return [Prediction(label=manifest.labels[i].name, score=scored.scores[i]) for i in best]
+    pairs = zip(best.tolist(), scored.scores[best].tolist(), strict=True)
+    return [Prediction(label=manifest.labels[i].name, score=score) for i, score in pairs]
 
 
 def span(front_end: FrontEnd, window: Window, offset_s: float = 0) -> dict[str, Any]:

@@ -1,50 +1,138 @@
-"""A detector on live audio, which follows its task from version to version."""
+"""Detectors on live audio, each of which follows its task from version to version."""
 
-from collections.abc import Callable, Iterator
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
 
 from auricle.analysis.describe import band_warnings, predictions, span
 from auricle.analysis.detect import Detector
 from auricle.api.replies import Event, EventMessage, Message, WarningMessage, WindowMessage
-from auricle.audio.convert import Block
-from auricle.engine.engine import LoadedTask
+from auricle.api.thresholds import Thresholds, by_label
+from auricle.audio.convert import Block, resampled
+from auricle.audio.floor import HOPS
+from auricle.audio.front_end import FrontEnd
+from auricle.audio.windows import Slider, Window
+from auricle.engine.engine import Engine, LoadedTask
+from auricle.engine.ticket import Ticket
+
+Versions = Mapping[str, tuple[int, LoadedTask]]  # by task
 
 
-def stream(
-    source: Iterator[Block],
-    versions: Iterator[tuple[int, LoadedTask]],
-    detector_for: Callable[[LoadedTask], Detector],
-    top_k: int,
-) -> Iterator[Message]:
-    """At a swap or an error, the audio so far is finished by the version that began it."""
-    (live, task), done_s = next(versions), 0.0
-    detector, block = detector_for(task), next(source, None)
-    failure: Exception | None = None
+@dataclass(frozen=True)
+class _Listener:
+    task: str
+    version: int
+    loaded: LoadedTask
+    detector: Detector
 
-    def until_swap(version: int) -> Iterator[Block]:
-        nonlocal block, live, task, done_s, failure
-        while block and live == version:
-            yield block
-            done_s += len(block[1]) / block[0]
+    def messages(self, events: Iterable[Event]) -> Iterator[Message]:
+        return (EventMessage(**dict(x), task=self.task, version=self.version) for x in events)
+
+
+class _Group:
+    """The tasks with one sample rate and window. Their audio is resampled and cut once."""
+
+    def __init__(self, front_end: FrontEnd, offset_s: float) -> None:
+        self.front_end, self.offset_s = front_end, offset_s
+        self.listeners: dict[str, _Listener] = {}
+        self.slider = Slider(front_end.window, HOPS)
+        self._blocks: deque[Block | None] = deque()
+        self._samples = resampled(iter(self._blocks.popleft, None), front_end.sample_rate)
+
+    def cut(self, block: Block) -> Iterator[Window]:
+        self._blocks.append(block)
+        while self._blocks:
+            yield from self.slider.add(next(self._samples))
+
+    def finish(self) -> Iterator[Window]:
+        self._blocks.append(None)
+        for samples in self._samples:
+            yield from self.slider.add(samples)
+        yield from self.slider.tail()
+
+
+class Stream:
+    """For one connection. No task waits for another's window, or is disturbed by its swap."""
+
+    def __init__(
+        self, engine: Engine, top_k: int, threshold: Thresholds, keep_steady: bool, ticket: Ticket
+    ) -> None:
+        self._engine, self._top_k, self._ticket = engine, top_k, ticket
+        self._thresholds, self._keep_steady = by_label(threshold), keep_steady
+        self._groups: dict[tuple[int, int], _Group] = {}
+        self._listeners: dict[str, _Listener] = {}
+        self._done_s = 0.0
+
+    def run(self, source: Iterator[Block], versions: Iterator[Versions]) -> Iterator[Message]:
+        """At a swap or an error, the audio so far is finished by the version that began it."""
+        new = self._changed(next(versions))  # before any audio, so that a wrong request hears soon
+        block, failure = next(source, None), None
+        while block:
+            for listener in new:
+                yield from self._leave(listener.task)
+                yield from self._join(listener, block[0])
+            for group in self._groups.values():
+                yield from self._hear(group, group.listeners.values(), group.cut(block))
+            self._done_s += len(block[1]) / block[0]
             try:
                 if block := next(source, None):
-                    live, task = next(versions)
+                    new = self._changed(next(versions))
             except Exception as error:
                 block, failure = None, error
+        for group in self._groups.values():
+            yield from self._finish(group, group.listeners.values(), group.finish())
+        if failure:
+            raise failure
 
-    while block:
-        version, manifest, offset_s = live, detector.manifest, done_s
-        for warning in band_warnings(manifest.front_end, block[0]):
-            yield WarningMessage(version=version, message=warning)
-        for found in detector.run(until_swap(version), offset_s, live=True):
-            if isinstance(found, Event):
-                yield EventMessage(**dict(found), version=version)
-                continue
-            window, score = found
-            yield WindowMessage(
-                **span(manifest.front_end, window, offset_s),
-                predictions=predictions(manifest, score(), top_k),
-                version=version,
-            )
-        detector = detector_for(task)
-    if failure:
-        raise failure
+    def _changed(self, versions: Versions) -> list[_Listener]:
+        return [
+            _Listener(task, version, loaded, self._detector(loaded, versions))
+            for task, (version, loaded) in versions.items()
+            if task not in self._listeners or self._listeners[task].version != version
+        ]
+
+    def _detector(self, task: LoadedTask, versions: Versions) -> Detector:
+        """A label's threshold is for the tasks that have it. It is an error if none does."""
+        others = {x for _, other in versions.values() for x in other.manifest.label_names}
+        others -= set(task.manifest.label_names)
+        thresholds = {label: x for label, x in self._thresholds.items() if label not in others}
+        return Detector(self._engine, task, thresholds, self._keep_steady, self._ticket)
+
+    def _join(self, listener: _Listener, source_rate: int) -> Iterator[Message]:
+        front_end = listener.loaded.manifest.front_end
+        if front_end.windowing not in self._groups:
+            self._groups[front_end.windowing] = _Group(front_end, self._done_s)
+        group = self._groups[front_end.windowing]
+        group.listeners[listener.task] = self._listeners[listener.task] = listener
+        listener.detector.offset_s = group.offset_s
+        for warning in band_warnings(front_end, source_rate):
+            yield WarningMessage(task=listener.task, version=listener.version, message=warning)
+
+    def _leave(self, task: str) -> Iterator[Message]:
+        if listener := self._listeners.get(task):
+            cut = listener.loaded.manifest.front_end.windowing
+            del (group := self._groups[cut]).listeners[task]
+            last = group.slider.tail() if group.listeners else self._groups.pop(cut).finish()
+            yield from self._finish(group, [listener], last)
+
+    def _finish(
+        self, group: _Group, listeners: Iterable[_Listener], windows: Iterator[Window]
+    ) -> Iterator[Message]:
+        yield from self._hear(group, listeners, windows)
+        for listener in listeners:
+            yield from listener.messages(listener.detector.finish())
+
+    def _hear(
+        self, group: _Group, listeners: Iterable[_Listener], windows: Iterator[Window]
+    ) -> Iterator[Message]:
+        tasks = [listener.loaded for listener in listeners]
+        for window in self._ticket.decoding(windows):
+            ((_, scores),) = self._engine.score_each(tasks, iter([window]), self._ticket)
+            for listener, scored in zip(listeners, scores, strict=True):
+                yield WindowMessage(
+                    **span(group.front_end, window, group.offset_s),
+                    predictions=predictions(listener.loaded.manifest, scored, self._top_k),
+                    task=listener.task,
+                    version=listener.version,
+                )
+                yield from listener.messages(listener.detector.add(window, scored))

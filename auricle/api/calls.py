@@ -60,7 +60,7 @@ class Calls(Protocol):
     def stream(
         self,
         chunks: Chunks,
-        task: str,
+        task: str | Sequence[str],
         *,
         sample_rate: int,
         channels: int | None = None,

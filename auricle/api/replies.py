@@ -86,16 +86,19 @@ class Detection(BaseModel):
 
 class WindowMessage(Segment):
     type: Literal["window"] = "window"
+    task: str = ""  # an earlier release's server sends none
     version: int
 
 
 class EventMessage(Event):
     type: Literal["event"] = "event"
+    task: str = ""
     version: int
 
 
 class WarningMessage(BaseModel):
     type: Literal["warning"] = "warning"
+    task: str = ""
     version: int
     message: str
 

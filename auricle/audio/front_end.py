@@ -53,6 +53,11 @@ class FrontEnd(Closed):
     def window_s(self) -> float:
         return self.window / self.sample_rate
 
+    @property
+    def windowing(self) -> tuple[int, int]:
+        """Front ends that agree on this read the same windows."""
+        return self.sample_rate, self.window
+
     def spectrogram(self, samples: Floats) -> Floats:
         """Up to one window of samples -> [mels, frames]. Short audio is padded at the end."""
         return self.compress(self.mel_power(samples))

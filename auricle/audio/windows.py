@@ -60,18 +60,31 @@ def windows(blocks: Iterable[Floats], size: int) -> Iterator[Window]:
         yield Window.of(held[tail:], start + tail)
 
 
-def sliding(blocks: Iterable[Floats], size: int, hops: int) -> Iterator[Window]:
-    """Overlapping windows, `hops` to a window's length, each as soon as its audio is there.
+class Slider:
+    """Overlapping windows, `hops` to a window's length, each as soon as its audio is there."""
 
-    The last is short if the audio ends inside it.
-    """
-    held, start, covered, count = np.empty(0, np.float32), 0, 0, 0
+    def __init__(self, size: int, hops: int) -> None:
+        self._size, self._hops = size, hops
+        self._held = np.empty(0, np.float32)
+        self._start = self._covered = self._count = 0
+
+    def add(self, block: Floats) -> Iterator[Window]:
+        self._held = np.concatenate([self._held, block])
+        while len(self._held) >= self._size:
+            yield Window.of(self._held[: self._size], self._start)
+            self._count, self._covered = self._count + 1, self._start + self._size
+            step = self._count * self._size // self._hops - self._start
+            self._held, self._start = self._held[step:], self._start + step
+
+    def tail(self) -> Iterator[Window]:
+        """The next window as far as it has come, if it holds any audio that is new."""
+        if self._start + len(self._held) > self._covered:
+            yield Window.of(self._held, self._start)
+
+
+def sliding(blocks: Iterable[Floats], size: int, hops: int) -> Iterator[Window]:
+    """The last is short if the audio ends inside it."""
+    slider = Slider(size, hops)
     for block in blocks:
-        held = np.concatenate([held, block])
-        while len(held) >= size:
-            yield Window.of(held[:size], start)
-            count, covered = count + 1, start + size
-            step = count * size // hops - start
-            held, start = held[step:], start + step
-    if start + len(held) > covered:
-        yield Window.of(held, start)
+        yield from slider.add(block)
+    yield from slider.tail()

@@ -109,7 +109,7 @@ class Client(Calls):
     def stream(
         self,
         chunks: Chunks,
-        task: str,
+        task: str | Sequence[str],
         *,
         sample_rate: int,
         channels: int | None = None,
@@ -122,7 +122,8 @@ class Client(Calls):
     ) -> Iterator[Message]:
         from auricle.client.stream import stream  # its imports would slow every command's start
 
-        query = _given(task=task, keep_steady=keep_steady, version=version, channel=channel)
+        tasks = check_task_ids(task)
+        query = _given(task=tasks, keep_steady=keep_steady, version=version, channel=channel)
         query |= _given(sample_rate=sample_rate, top_k=top_k)
         query |= {"threshold": format_thresholds(threshold)}
         return stream(self._transport, chunks, channels, encoding, query)

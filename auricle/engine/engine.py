@@ -6,7 +6,8 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import islice
+from functools import cached_property
+from itertools import count, islice
 
 import numpy as np
 
@@ -26,6 +27,8 @@ from auricle.task.file import TaskFile
 from auricle.task.head import Head, Scored
 from auricle.task.manifest import Manifest
 
+_WINDOWS_PER_TURN = 16  # that one head scores while its weights are in the cache
+
 _log = logging.getLogger("auricle")
 
 
@@ -34,6 +37,13 @@ class LoadedBranch:
     front_end: FrontEnd
     graph: Graph
     weights: Weights
+
+    @cached_property
+    def key(self) -> int | str:
+        """Branches with the same key give the same features."""
+        if self.graph.learned:
+            return self.weights.serial
+        return self.front_end.model_dump_json() + self.graph.model_dump_json()
 
 
 @dataclass(frozen=True)
@@ -125,8 +135,20 @@ class Engine:
         self, task: LoadedTask, windows: Iterator[Window], ticket: Ticket | None = None
     ) -> Iterator[tuple[Window, Scored | None]]:
         """Each window with its scores."""
-        for window, features in self.features(task.branches, windows, ticket):
-            yield window, None if features is None else task.head.score(features, window.loudness)
+        return ((window, each[0]) for window, each in self.score_each([task], windows, ticket))
+
+    def score_each(
+        self, tasks: Sequence[LoadedTask], windows: Iterator[Window], ticket: Ticket | None = None
+    ) -> Iterator[tuple[Window, Sequence[Scored | None]]]:
+        """Each window with each task's scores. A frozen branch runs once for all that have it."""
+        found = self._features([task.branches for task in tasks], windows, ticket)
+        while run := list(islice(found, _WINDOWS_PER_TURN if len(tasks) > 1 else 1)):
+            by_task = [
+                [task.head.score(each[i], w.loudness) if each else None for w, each in run]
+                for i, task in enumerate(tasks)
+            ]
+            for (window, _), *scores in zip(run, *by_task, strict=True):
+                yield window, scores
 
     def features(
         self,
@@ -135,20 +157,37 @@ class Engine:
         ticket: Ticket | None = None,
     ) -> Iterator[tuple[Window, Floats | None]]:
         """Each window with its branches' features, joined. Digital silence runs no graph."""
-        ticket = ticket or Ticket()
-        windows = ticket.decoding(windows)
-        # One batch at a time, so that a long recording takes turns with other requests.
-        while batch := list(islice(windows, self.device.max_batch)):
-            ticket.check()
-            heard = [window for window in batch if not window.silent]
-            parts = [self._pass(branch, heard, ticket) for branch in branches if heard]
-            features = map(np.concatenate, zip(*parts, strict=True))
-            for window in batch:
-                yield window, None if window.silent else next(features)
+        for window, each in self._features([branches], windows, ticket):
+            yield window, each[0] if each else None
 
     def run(self, graph: Graph, rows: Sequence[Row]) -> Sequence[Floats]:
         """One pass. Requests reach this through the scheduler."""
         return self.runner(graph.backbone).run(graph, rows)
+
+    def _features(
+        self,
+        tasks: Sequence[Sequence[LoadedBranch]],
+        windows: Iterator[Window],
+        ticket: Ticket | None,
+    ) -> Iterator[tuple[Window, Sequence[Floats]]]:
+        """Each window with each task's features, or with none if it is silent."""
+        ticket = ticket or Ticket()
+        windows = ticket.decoding(windows)
+        distinct = {branch.key: branch for branches in tasks for branch in branches}
+        joins = [tuple(branch.key for branch in branches) for branches in tasks]
+        # One batch at a time, so that a long recording takes turns with other requests.
+        while batch := list(islice(windows, self.device.max_batch)):
+            ticket.check()
+            heard = [window for window in batch if not window.silent]
+            parts = {key: self._pass(x, heard, ticket) for key, x in distinct.items() if heard}
+            joined = {x: np.hstack([parts[key] for key in x]) for x in set(joins) if heard}
+            rows = count()
+            for window in batch:
+                if window.silent:
+                    yield window, []
+                else:
+                    row = next(rows)
+                    yield window, [joined[x][row] for x in joins]
 
     def _pass(
         self, branch: LoadedBranch, windows: list[Window], ticket: Ticket

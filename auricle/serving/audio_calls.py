@@ -7,7 +7,7 @@ from auricle.analysis.classify import classify, longest_s
 from auricle.analysis.describe import check_top_k
 from auricle.analysis.detect import Detector, detect
 from auricle.analysis.embed import embed
-from auricle.analysis.stream import stream
+from auricle.analysis.stream import Stream
 from auricle.api.inputs import Chunks, Source, Sources, named, opened
 from auricle.api.names import check_task_ids
 from auricle.api.replies import (
@@ -21,7 +21,6 @@ from auricle.api.replies import (
 )
 from auricle.api.thresholds import Thresholds
 from auricle.audio.pcm import pcm_blocks
-from auricle.engine.engine import LoadedTask
 from auricle.engine.ticket import Ticket
 from auricle.errors import FILE_ERRORS, BadRequest
 from auricle.serving.router import Choice
@@ -92,7 +91,7 @@ class AudioCalls:
     def stream(
         self,
         chunks: Chunks,
-        task: str,
+        task: str | Sequence[str],
         *,
         sample_rate: int,
         channels: int | None = None,
@@ -104,14 +103,16 @@ class AudioCalls:
         channel: int | None = None,
     ) -> Iterator[Message]:
         check_top_k(top_k)
-        ticket = self._ticket(task)
-
-        def detector(loaded: LoadedTask) -> Detector:
-            return Detector(self._runtime.engine, loaded, threshold, keep_steady, ticket)
-
+        names = check_task_ids(task)
+        ticket = self._ticket(names[0])
         source = pcm_blocks(chunks, sample_rate, channels, encoding, channel)
-        choices = self._runtime.router.follow(task, version, ticket)
-        return stream(source, ((x.version, x.loaded) for x in choices), detector, top_k)
+        follows = (self._runtime.router.follow(name, version, ticket) for name in names)
+        versions = (
+            {x.history.task: (x.version, x.loaded) for x in choices}
+            for choices in zip(*follows, strict=True)
+        )
+        stream = Stream(self._runtime.engine, top_k, threshold, keep_steady, ticket)
+        return stream.run(source, versions)
 
     def embed(
         self,

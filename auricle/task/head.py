@@ -26,7 +26,7 @@ class Scored:
 class Head(ABC):
     """Has a subclass for each kind of output.
 
-    Products go through einsum, as BLAS would wake threads that compete with the backbone's.
+    Products are taken row by row, as a matrix product wakes threads that compete with the backbone.
     """
 
     exclusive: ClassVar[bool] = True  # its scores are from a softmax, and not from sigmoids

@@ -113,7 +113,7 @@ class Manifest(Branch):
             raise ValueError("two labels have the same name")
         if self.output == "anomaly" and (len(self.labels) != 2 or self.max_distance is None):
             raise ValueError("an anomaly task needs two labels and a max_distance")
-        if len({(x.front_end.sample_rate, x.front_end.window) for x in self.branches}) > 1:
+        if len({x.front_end.windowing for x in self.branches}) > 1:
             raise ValueError("joined branches must have the same sample_rate and window")
         return self
 

@@ -32,12 +32,12 @@ class Classifier(Head):
         return far or super().doubtful(scored)
 
     def _distance(self, z: Floats) -> float:
-        length = max(float(np.sqrt(np.einsum("f,f->", z, z))), 1e-12)
-        cosines = np.einsum("kf,f->k", self.tensors["examples"], z)  # examples are of unit length
+        length = max(float(np.sqrt(np.vecdot(z, z))), 1e-12)
+        cosines = np.vecdot(self.tensors["examples"], z)  # examples are of unit length
         return 1 - float(cosines.max()) / length
 
     def _logits(self, z: Floats, distance: float) -> Floats:
-        return np.einsum("lf,f->l", self.tensors["weight"], z) + self.tensors["bias"]
+        return np.vecdot(self.tensors["weight"], z) + self.tensors["bias"]
 
     def _gains(self, weight: Floats) -> Floats:
         weight = weight * self.tensors["scale"]
@@ -127,7 +127,7 @@ OUTPUTS: dict[Output, type[Head]] = {"softmax": Softmax, "sigmoid": Sigmoid, "an
 
 def mahalanobis(z: Floats, axes: Floats) -> float:
     """The root mean square of standardised features, less what lies along the normal axes."""
-    along = np.einsum("kf,f->k", axes, z)
+    along = np.vecdot(axes, z)
     return float(np.sqrt(max(np.square(z).sum() - np.square(along).sum(), 0) / len(z)))
 
 

@@ -34,7 +34,7 @@ def test_a_stream_gives_the_files_events_for_any_chunk_size(listener, rate, chan
     chunks = cut(pcm(samples), size)
     messages = list(listener.stream(chunks, "beeps", sample_rate=rate, channels=channels))
     assert [e.label for e in expected] == [LOW, HIGH]
-    assert [e.model_dump(exclude={"type", "version"}) for e in of("event", messages)] == [
+    assert [e.model_dump(exclude={"type", "task", "version"}) for e in of("event", messages)] == [
         e.model_dump() for e in expected
     ]
     windows = of("window", messages)
@@ -146,3 +146,20 @@ def test_an_array_is_read_by_its_own_type_and_shape(listener, form):
 def test_a_chunk_that_would_be_misread_is_refused(listener, chunks, options, cause):
     with pytest.raises(BadRequest, match=cause):
         list(listener.stream(chunks, "beeps", sample_rate=16_000, **options))
+
+
+def test_each_of_several_tasks_gets_the_messages_that_it_gets_alone(listener, beeps, backbone):
+    listener.publish(beeps, "twin")
+    listener.publish(random_task(backbone, "slow", front_end=fast_front_end(8000, 3)).to_bytes())
+    tasks, audio = ["beeps", "slow", "twin"], pcm(scene(5.02, *TONES, rate=22_050))
+
+    def run(task, **options):
+        return list(listener.stream([audio], task, sample_rate=22_050, **options))
+
+    together = run(tasks, threshold={HIGH: 1})
+    for task, threshold in zip(tasks, [{HIGH: 1}, None, {HIGH: 1}], strict=True):
+        assert [x for x in together if x.task == task] == run(task, threshold=threshold)
+    ends = [x.end_s for x in of("window", together)]
+    assert np.diff(ends).min() > -0.3  # neither waits for the other's windows
+    with pytest.raises(BadRequest, match="no label 'absent'"):
+        run(tasks, threshold={"absent": 0.5})

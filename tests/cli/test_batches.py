@@ -138,6 +138,16 @@ def test_listen_prints_the_events_of_what_is_piped_in(flags, data, more):
     assert [line.split("\t")[2] for line in done.stdout.decode().splitlines()] == [LOW, HIGH]
 
 
+def test_listen_names_the_task_of_each_event_when_there_are_several(server, beeps):
+    Client(server.url, token=TOKEN).publish(beeps, "beeps-a")
+    Client(server.url, token=TOKEN).publish(beeps, "beeps-b")
+    command = [COMMAND, "listen", "--url", server.url, "--task", "beeps-a", "--task", "beeps-b"]
+    lines = subprocess.check_output(command, input=wav(SAMPLES)).decode().splitlines()
+    assert [line.split("\t")[2::3] for line in lines] == [
+        [label, task] for label in (LOW, HIGH) for task in ("beeps-a", "beeps-b")
+    ]
+
+
 def test_listen_reads_a_redirected_file_whose_index_is_at_its_end(flags, tmp_path):
     (path := tmp_path / "memo.m4a").write_bytes(encode(np.tile(SAMPLES, 3), "mp4", "aac"))
     with path.open("rb") as file:

@@ -145,6 +145,8 @@ def test_the_bare_backbone_and_a_stream_need_a_key_too(server, http, client):
         stream("wrong", "acme.a")
     with pytest.raises(Forbidden):
         stream(key, "zeta.a")
+    with pytest.raises(Forbidden):
+        stream(key, ["acme.a", "zeta.a"])
     assert stream(key, "acme.a", [CLIP[44:]])
     with pytest.raises(Unauthorized):
         stream(key, "acme.a", revoked_on_the_way())

@@ -10,7 +10,7 @@ from typing import Annotated
 from typer import Option
 
 from auricle import defaults
-from auricle.api.names import check_task_id
+from auricle.api.names import check_task_ids
 from auricle.api.thresholds import parse_thresholds
 from auricle_cli import flags
 from auricle_cli.console import say, say_json, warn
@@ -18,7 +18,7 @@ from auricle_cli.target import open_target
 
 
 def listen(
-    task: flags.Task,
+    task: Annotated[list[str], Option(help="A task's ID. Repeatable.")],
     url: flags.UrlOrHere = None,
     microphone: Annotated[
         str | None, Option(help="Its number or part of its name, or `default`.")
@@ -41,7 +41,7 @@ def listen(
     """Print the events in the audio that is piped in, or else in the microphone's."""
     from auricle_cli.live import from_microphone, from_pipe
 
-    check_task_id(task)
+    tasks = check_task_ids(task)
     thresholds = parse_thresholds(threshold)
     target = open_target(url, store, backbone, device, precision)
     if microphone or sys.stdin.isatty():
@@ -51,7 +51,7 @@ def listen(
         live = from_pipe(os.fdopen(0, "rb", 0, closefd=False), sample_rate, channels, channel)
     for message in target.stream(
         _until_interrupted(live.chunks),
-        task,
+        tasks,
         sample_rate=live.sample_rate,
         channels=live.channels,
         encoding=live.encoding,
@@ -65,9 +65,10 @@ def listen(
             say_json(message.model_dump())
         elif message.type == "event":
             times = f"{message.start_s:.3f}", f"{message.end_s:.3f}"
-            say(*times, message.label, f"{message.score:.3f}", message.status)
+            whose = [message.task] if len(tasks) > 1 else []
+            say(*times, message.label, f"{message.score:.3f}", message.status, *whose)
         elif message.type == "warning":
-            warn(message.message)
+            warn(f"{message.task}: {message.message}" if len(tasks) > 1 else message.message)
 
 
 def _until_interrupted(chunks: Iterator[bytes]) -> Iterator[bytes]:

@@ -25,14 +25,17 @@ class Intake:
         self.service, self.gate = service, gate
         self.admission = Admission(service.settings.queue)
 
+    def authorise(self, request: HTTPConnection, tasks: Sequence[str]) -> None:
+        caller = self.gate.caller(request, "classify")
+        for task in tasks:
+            caller.reach(task)
+
     @contextmanager
     def admit(
         self, request: HTTPConnection, tasks: Sequence[str], version: int | None
     ) -> Iterator[Ticket]:
         """Refuses what it can before any audio is read. No task means the bare backbone."""
-        caller = self.gate.caller(request, "classify")
-        for task in tasks:
-            caller.reach(task)
+        self.authorise(request, tasks)
         ticket = Ticket(tasks[0] if tasks else "")
         CURRENT.get().ticket = ticket
         if self.service.ready:  # so that nobody uploads hours of audio to a mistyped task

@@ -6,12 +6,13 @@ So a client that sends too fast, or reads too slowly, is held up by TCP and fill
 import asyncio
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import suppress
-from typing import TypeVar
+from typing import Annotated, TypeVar
 from urllib.parse import urlsplit
 
-from fastapi import APIRouter, WebSocket, WebSocketDisconnect, status
+from fastapi import APIRouter, Query, WebSocket, WebSocketDisconnect, status
 
 from auricle import defaults
+from auricle.api.names import check_task_ids
 from auricle.api.replies import END, Encoding, ErrorMessage, WindowMessage, problem
 from auricle.api.thresholds import parse_thresholds
 from auricle.errors import Abandoned, AuricleError, BadRequest, Forbidden, TooSlow
@@ -32,7 +33,7 @@ def stream_routes(intake: Intake, metrics: Metrics) -> APIRouter:
     @router.websocket("/stream")
     async def stream(
         socket: WebSocket,
-        task: str,
+        task: Annotated[list[str], Query()],
         sample_rate: int,
         channels: int = 1,
         encoding: Encoding = "s16le",
@@ -43,17 +44,18 @@ def stream_routes(intake: Intake, metrics: Metrics) -> APIRouter:
         channel: Channel = None,
     ) -> None:
         _check_origin(socket)
+        tasks = check_task_ids(task)
         thresholds, peer = parse_thresholds(threshold), _Peer(socket)
 
         def chunks() -> Iterator[bytes]:
             while (chunk := peer.receive()) is not None:
-                intake.gate.caller(socket, "classify", task=task)  # a key may have been revoked
+                intake.authorise(socket, tasks)  # a key may have been revoked
                 yield chunk
 
         def work(runtime: Runtime) -> None:
             for message in RequestCalls(runtime, ticket).stream(
                 chunks(),
-                task,
+                tasks,
                 sample_rate=sample_rate,
                 channels=channels,
                 encoding=encoding,
@@ -65,10 +67,10 @@ def stream_routes(intake: Intake, metrics: Metrics) -> APIRouter:
             ):
                 peer.send(message.model_dump_json())
                 if isinstance(message, WindowMessage):
-                    metrics.streamed(task, message, max(message.end_s - ticket.audio_s, 0))
-                    ticket.audio_s = message.end_s
+                    metrics.streamed(message, max(message.end_s - ticket.audio_s, 0))
+                    ticket.audio_s = max(message.end_s, ticket.audio_s)
 
-        with intake.admit(socket, [task], version) as ticket:
+        with intake.admit(socket, tasks, version) as ticket:
             await socket.accept()
             try:
                 await intake.service.call(work)

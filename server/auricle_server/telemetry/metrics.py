@@ -73,11 +73,11 @@ class Metrics:
                 for stage, spent in ticket.seconds.items():
                     self._stages[stage].observe(spent)
 
-    def streamed(self, task: str, window: WindowMessage, new_s: float) -> None:
+    def streamed(self, window: WindowMessage, new_s: float) -> None:
         """A stream may last for weeks, so its audio is counted as it comes."""
         self._audio_s.inc(new_s)
         if window.level_dbfs is not None:
-            self._tasks.window(task, window.predictions[0].score, window.level_dbfs)
+            self._tasks.window(window.task, window.predictions[0].score, window.level_dbfs)
 
     def exposition(self) -> bytes:
         self._tasks.follow_all()
