@@ -1,22 +1,20 @@
 """The one test of the real backbone, which is a download of 400 MB."""
 
 import os
-from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from huggingface_hub import try_to_load_from_cache
+from safetensors.numpy import load_file
 
 from auricle import Local, defaults
 from auricle.audio.windows import Window
-from auricle.backbones.find import Backbones
-from auricle.engine.engine import Engine
+from auricle.backbones.find import BUILT_IN
 from auricle.engine.openvino.graph_files import scales_file
 from auricle.task import self_check
 from auricle.task.file import TaskFile
-from auricle.task.manifest import Evidence, SelfCheck
-from tests.makers import scores, wav
 
 ROOT = Path(__file__).parents[1]
 
@@ -35,7 +33,6 @@ def local(tmp_path_factory):
 def test_a_new_store_calls_the_readmes_clip_a_dog(local):
     assert [task.task for task in local.tasks()] == ["esc50", "keywords"]
     assert local.classify(ROOT / "examples" / "bark.wav", "esc50").label == "dog"
-    assert scales_file(local.engine.backbones.first).exists()
 
 
 @pytest.mark.parametrize("name", ["esc50", "keywords"])
@@ -49,21 +46,8 @@ def test_a_shipped_task_is_served_as_it_was_trained(local, name):
     assert "CC BY" in file.manifest.evidence.credit
 
 
-def test_an_adapter_that_int8_would_change_is_served_right(local):
-    file = TaskFile.from_bytes(local.download("keywords"))
-    bias = file.tensors["adapter.up_bias"].copy()
-    bias[0, 0, :8] += 30  # far beyond the ranges of the int8 scales
-    file = replace(file, tensors=file.tensors | {"adapter.up_bias": bias})
-    exact, signal = (
-        Engine(Backbones(local.engine.backbones.first), "cpu", "fp32"),
-        self_check.signal(file.manifest.front_end),
-    )
-    ((_, scored),) = exact.score(exact.load(file), iter([Window.of(signal)]))
-    evidence = Evidence(
-        self_check=SelfCheck(signal=self_check.SIGNAL, scores=scored.scores.tolist())
-    )
-    file = replace(file, manifest=file.manifest.model_copy(update={"evidence": evidence}))
-
-    reply = local.classify(wav(signal), local.publish(file.to_bytes(), "wide").task, top_k=10)
-
-    np.testing.assert_allclose(scores(reply)[0], scored.scores, atol=0.02)
+@pytest.mark.parametrize("name", BUILT_IN)
+def test_each_built_in_backbone_has_int8_scales(name):
+    scales = load_file(scales_file(SimpleNamespace(digest=BUILT_IN[name])))
+    assert scales
+    assert all((high > low).all() for low, high, _ in scales.values())

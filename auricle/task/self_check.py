@@ -13,6 +13,7 @@ SIGNAL = "sweeps-1"
 # 0.011 in bf16, and 0.015 to 0.065 in int8.
 _FLOAT_TOLERANCE, _INT8_TOLERANCE = 0.025, 0.08
 _HEAD_TOLERANCE = 1e-3  # a head runs in float32 on every device
+_SWAPPED_MARGIN = 1.6
 _PROJECTIONS = 64
 _LOWEST = 1e-300  # scores this near 0, or
 _HIGHEST = 1 - 1e-9  # this near 1, have lost their logit to rounding
@@ -62,6 +63,10 @@ def verify(head: Head, features: Floats, *, int8: bool = False) -> None:
         tolerance = min(tolerance, 2 * error + _HEAD_TOLERANCE)
     found = drift(head, scores, expected)
     margin = 1 + 3 / np.sqrt(max(len(expected) - 1, 1))  # few labels give a rough estimate
+    # That margin would hide two labels that have changed places, which is no likely rounding.
+    could_swap = check.head is None and head.supervised and len(expected) == 2
+    if could_swap and drift(head, scores[::-1], expected) < found / 2:
+        margin = min(margin, _SWAPPED_MARGIN)
     _require("scores", found, tolerance * margin)
 
 

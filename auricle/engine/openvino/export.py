@@ -28,7 +28,7 @@ class _Flat(nn.Module):
 def export(backbone: Backbone, graph: Graph, scales: Path | None, out: Path) -> None:
     flat = _Flat(backbone, graph)
     if scales:
-        quantise(flat.network, load_file(scales))
+        quantise(flat.network, load_file(scales), adapted=graph.learned)
     weights = (torch.tensor(x).float() for x in backbone.example_inputs(graph))
     inputs = torch.zeros(1, graph.mels, graph.frames), *weights
     with torch.no_grad():

@@ -19,6 +19,7 @@ from auricle.errors import BadSetting
 _HERE = Path(__file__).parent
 _SOURCES = [_HERE / "export.py", _HERE / "int8.py", *sorted(_HERE.parents[1].glob("model/**/*.py"))]
 _XML = "graph.xml"
+_ARITHMETIC = b"1"  # raise it when int8.py rounds in another way: that too voids tasks' records
 
 _log = logging.getLogger("auricle")
 
@@ -30,7 +31,9 @@ def scales_file(backbone: Backbone) -> Path:
 
 def scales_name(file: Path) -> str | None:
     """A digest, so that a measurement with other scales counts for nothing."""
-    return hashlib.sha256(file.read_bytes()).hexdigest()[:16] if file.exists() else None
+    if not file.exists():
+        return None
+    return hashlib.sha256(_ARITHMETIC + file.read_bytes()).hexdigest()[:16]
 
 
 def graph_file(backbone: Backbone, graph: Graph, scales: Path | None) -> Path:

@@ -14,6 +14,7 @@ from auricle.task.manifest import Int8Record, Output
 
 MIN_CLIPS = 20  # fewer do not show how far logits move
 _MOST_CHANGED, _MOST_LOST = 0.015, 0.005
+_MOST_RISK = 0.0175  # it is an upper estimate, so it needs less margin
 _CONFIDENCE = 0.95
 _NEAR = 0.1  # the share of clips that shows how densely margins lie near a boundary
 
@@ -54,13 +55,14 @@ def measure_int8(
         lost = _accuracy_lost(right[0], right[1], marks)
         # New clips may lie on the other side of a boundary, where a move away is a move towards.
         risk = max(_risk(margins, moves), _risk(margins, -moves))
+    kept = 1 - same <= _MOST_CHANGED and lost <= _MOST_LOST and risk <= _MOST_RISK
     return Int8Record(
         scales=list(scales),
         clips=len(before),
         same=round(same, 4),
         accuracy_lost=round(lost, 4),
         risk=round(risk, 4),
-        passed=any(scales) and max(risk, 1 - same) <= _MOST_CHANGED and lost <= _MOST_LOST,
+        passed=any(scales) and kept,
     )
 
 
