@@ -1,10 +1,12 @@
 """A vector for each window, for search and clustering."""
 
+import math
 from collections.abc import Sequence
 from typing import IO
 
 import numpy as np
 
+from auricle import defaults
 from auricle.analysis.describe import span, warnings
 from auricle.api.replies import Embedded, Embeddings
 from auricle.audio.front_end import Floats
@@ -18,11 +20,13 @@ from auricle.errors import BadRequest
 MAX_VALUES = 4_000_000  # in one reply
 
 
-def bare_branch(engine: Engine, window_s: float) -> LoadedBranch:
+def bare_branch(engine: Engine, window_s: float | None) -> LoadedBranch:
     """The first backbone with no adapter."""
-    if window_s not in FIXED_HOP_WINDOWS_S:
+    if window_s not in (None, *FIXED_HOP_WINDOWS_S):
         raise BadRequest(f"window_s must be one of {', '.join(map(str, FIXED_HOP_WINDOWS_S))}.")
     backbone = engine.backbones.first
+    if window_s is None:  # no longer than the backbone was trained on
+        window_s = min(defaults.WINDOW_S, max(backbone.fixed_windows_s("fast") or [math.inf]))
     front_end = backbone.front_end(window_s, RATE)
     return engine.branch(
         front_end, backbone.graph(front_end, backbone.profile(), learned=False), {}

@@ -128,9 +128,7 @@ class AudioCalls:
             raise BadRequest("window_s is for the bare backbone alone, and version for a task.")
         with opened(audio) as file:
             if task is None:
-                bare = self._runtime.bare_branch(
-                    defaults.WINDOW_S if window_s is None else window_s
-                )
+                bare = self._runtime.bare_branch(window_s)
                 return embed(self._runtime.engine, [bare], file, channel, ticket)
             # Never a canary: two versions' vectors cannot be compared.
             version = self._runtime.store.recent(task).find(version).version

@@ -1,5 +1,3 @@
-import dataclasses
-
 import numpy as np
 import pytest
 import torch
@@ -7,7 +5,7 @@ import torch
 from auricle.audio.presets import fast_front_end
 from auricle.errors import BadRequest
 from auricle.model.adapter import initial_adapter, unstack
-from auricle.model.profile import PROFILES
+from auricle.model.profile import Profile
 from tests.makers import adapter_of, random_task, tone, wav
 
 
@@ -18,7 +16,7 @@ def test_a_vector_is_the_mean_of_the_backbones_patches(listener, backbone, task)
     spectrogram = torch.from_numpy(fast_front_end(16_000, 1).spectrogram(tone(440)))
     expected = backbone.load()(
         spectrogram[None],
-        dataclasses.replace(PROFILES["fast"], pooling="mean"),
+        Profile((16, 16), "global", "mean", (6,)),
         unstack(adapter if task else initial_adapter(6, backbone.width)),
     )
 

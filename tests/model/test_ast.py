@@ -3,12 +3,14 @@ import pytest
 import torch
 from transformers import ASTConfig, ASTFeatureExtractor, ASTForAudioClassification
 
-from auricle.backbones.find import Backbones, find_backbone
-from auricle.engine.engine import Engine
-from auricle.engine.runner import Row
+from auricle import Local
+from auricle.backbones.find import find_backbone
 from auricle.errors import BadSetting
-from auricle.model.profile import Profile
-from tests.makers import noise, random_task, tone
+from auricle.model.profile import PROFILES
+from tests.makers import noise, random_task, tone, wav
+from tests.servers import auricle
+
+FRAMES = 212  # so that a window of 2 s is padded
 
 
 @pytest.fixture(scope="module")
@@ -16,38 +18,68 @@ def ast(tmp_path_factory):
     torch.manual_seed(0)
     config = ASTConfig(
         hidden_size=32,
-        num_hidden_layers=2,
+        num_hidden_layers=7,
         num_attention_heads=2,
         intermediate_size=96,
-        max_length=200,
+        max_length=FRAMES,
+        frequency_stride=14,
+        time_stride=12,
     )
-    model, extractor = ASTForAudioClassification(config).eval(), ASTFeatureExtractor(max_length=200)
+    model = ASTForAudioClassification(config).eval()
+    extractor = ASTFeatureExtractor(max_length=FRAMES)
     for name, weight in model.named_parameters():
-        if "transformer.layernorm" not in name:  # a task's head stands in for the last norm
-            weight.data += 0.1 * torch.randn_like(weight)
+        weight.data += (0.5 if "transformer.layernorm" in name else 0.1) * torch.randn_like(weight)
     folder = tmp_path_factory.mktemp("ast")
     model.save_pretrained(folder)
     extractor.save_pretrained(folder)
     return model.audio_spectrogram_transformer, extractor, find_backbone(str(folder))
 
 
-@pytest.mark.parametrize("seconds", [2, 0.7])
-def test_a_hugging_face_ast_is_served_as_transformers_runs_it(ast, seconds):
-    model, extractor, backbone = ast
-    samples = tone(700, seconds, level=0.1) + noise(seconds, level=0.01)
+@pytest.fixture(scope="module")
+def local(ast, tmp_path_factory):
+    return Local(tmp_path_factory.mktemp("store"), backbone=[ast[2]], precision="fp32")
+
+
+def in_transformers(ast, audio):
+    model, extractor, _ = ast
+    samples = np.frombuffer(audio[44:], "<i2") / np.float32(2**15)
     inputs = extractor(samples, sampling_rate=16_000, return_tensors="pt")["input_values"]
-    front_end = backbone.keeping_level(backbone.front_end(2, 16_000), 0, 0)
-    profile = Profile((10, 10), "global", "class", (2,))
-    file = random_task(backbone, kind="linear", front_end=front_end, profile=profile)
-    engine = Engine(Backbones(backbone), "cpu", "fp32")
+    return model(inputs).pooler_output[0].detach()
 
-    spectrogram = front_end.spectrogram(samples)
-    (features,) = engine.run(
-        file.manifest.graph, [Row(spectrogram, engine.load(file).branches[0].weights)]
-    )
 
-    np.testing.assert_allclose(spectrogram, inputs[0].T, atol=1e-3)
-    np.testing.assert_allclose(features, model(inputs).pooler_output[0].detach(), atol=1e-3)
+@pytest.mark.parametrize(("seconds", "window_s"), [(2, None), (0.7, None), (1, 1)])
+def test_a_bare_ast_gives_transformers_vector(ast, local, seconds, window_s):
+    audio = wav(tone(700, seconds, level=0.1) + noise(seconds, level=0.01))
+    (segment,) = local.embed(audio, window_s=window_s).segments
+    np.testing.assert_allclose(segment.embedding, in_transformers(ast, audio), atol=1e-3)
+
+
+def test_the_command_trains_on_transformers_vector(ast, local, tmp_path):
+    for label, hz in {"low": 300, "high": 3000}.items():
+        (folder := tmp_path / "clips" / label).mkdir(parents=True)
+        for n in range(8):
+            (folder / f"{n}.wav").write_bytes(wav(tone(hz + 20 * n, level=0.1, seed=n)))
+    flags = "--task", "tones", "--method", "linear", "--backbone", ast[2].folder
+    done = auricle("train", tmp_path / "clips", *flags, "--out", out := tmp_path / "task")
+    assert done.returncode == 0, done.stderr
+
+    audio = wav(tone(3050, level=0.1, seed=9))
+    (segment,) = local.embed(audio, local.publish(out).task).segments
+
+    np.testing.assert_allclose(segment.embedding, in_transformers(ast, audio), atol=1e-3)
+    assert local.classify(audio, "tones").label == "high"
+
+
+def test_a_task_with_another_profile_keeps_it(ast, local):
+    backbone, samples = ast[2], tone(700)
+    front_end = backbone.front_end(1, 16_000, "paper")
+    file = random_task(backbone, kind="linear", front_end=front_end, profile=PROFILES["fast"])
+    rows = backbone.load()(torch.tensor(front_end.spectrogram(samples))[None], PROFILES["fast"])
+
+    (segment,) = local.embed(wav(samples), local.publish(file.to_bytes()).task).segments
+
+    assert (front_end.frames, front_end.level) == (100, "normalised")
+    np.testing.assert_allclose(segment.embedding, rows.reshape(8, -1).mean(0), atol=5e-3)
 
 
 def test_a_folder_that_holds_no_backbone_is_refused(tmp_path):
