@@ -23,7 +23,7 @@ FACTORIZE_FROM = 200  # tokens, for FTA
 def attention_for(attention: Attention, grid: Grid, device: torch.device) -> Attend:
     if attention == "sls":
         return partial(sls_attention, grid=grid)
-    if attention == "global":
+    if attention == "global" or grid.tokens == grid.columns:  # FTA hides nothing in a lone row
         small = device.type == "cpu" and grid.tokens < FUSE_FROM
         return plain_attention if small else F.scaled_dot_product_attention
     if grid.tokens < FACTORIZE_FROM:

@@ -113,6 +113,8 @@ class Manifest(Branch):
             raise ValueError("two labels have the same name")
         if self.output == "anomaly" and (len(self.labels) != 2 or self.max_distance is None):
             raise ValueError("an anomaly task needs two labels and a max_distance")
+        if self.joined and self.format == 1:
+            raise ValueError("format 1 has no joined branch")
         if len({x.front_end.windowing for x in self.branches}) > 1:
             raise ValueError("joined branches must have the same sample_rate and window")
         return self

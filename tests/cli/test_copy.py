@@ -1,3 +1,6 @@
+import shutil
+from pathlib import Path
+
 import pytest
 
 from auricle.api.replies import Grant, RolloutPlan
@@ -72,3 +75,14 @@ def test_a_mistyped_source_or_prefix_makes_no_store(old, tmp_path):
         done = auricle("tasks", "copy", tmp_path / source, tmp_path / "new", "--prefix", prefix)
         assert done.returncode == 1 and message in done.stderr
     assert not (tmp_path / "new").exists()
+
+
+def test_a_released_store_is_copied_and_caught_up_whatever_its_graphs_are_called(
+    backbone, tmp_path
+):
+    source = shutil.copytree(Path(__file__).parents[1] / "formats/1/store", tmp_path / "released")
+    command = "tasks", "copy", source, tmp_path / "new", "--keys"
+    assert auricle(*command).returncode == 0
+    publish(Store(source), backbone, "acme.pump", 0)
+    assert auricle(*command).stdout.startswith("acme.pump: copied to revision 12\n")
+    assert contents(tmp_path / "new") == contents(source)

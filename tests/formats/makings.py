@@ -1,4 +1,4 @@
-"""The backbone and the clip behind the fixtures. They are arithmetic, so they never change."""
+"""The backbones and the clip behind the fixtures. They are arithmetic, so they never change."""
 
 import json
 import zlib
@@ -25,6 +25,28 @@ def save_backbone(folder):
         values = arithmetic(name, weight.shape) / (16 if "patch_embed" in name else 2)
         weight.data = torch.from_numpy(values + ("norm" in name and name.endswith("weight")))
     save_for_hf(model, str(folder), model_args=arguments, safe_serialization=True)
+    return str(folder)
+
+
+def save_whisper(folder):
+    """The encoder's half of what transformers saves."""
+    width, hidden = 8, 16
+    layers = {"fc1": (hidden, width), "fc2": (width, hidden)}
+    layers |= {f"self_attn.{part}_proj": (width, width) for part in ("q", "k", "v", "out")}
+    layers |= {"self_attn_layer_norm": (width,), "final_layer_norm": (width,)}
+    layers = {f"layers.{i}.{name}": shape for i in range(2) for name, shape in layers.items()}
+    layers |= {"conv1": (width, 80, 3), "conv2": (width, width, 3)}
+    shapes = {f"{name}.weight": shape for name, shape in layers.items()}
+    shapes |= {f"{name}.bias": shape[:1] for name, shape in layers.items() if "k_proj" not in name}
+    shapes["embed_positions.weight"] = (50, width)
+    tensors = {
+        f"model.encoder.{name}": arithmetic(name, shape) + name.endswith("norm.weight")
+        for name, shape in shapes.items()
+    }
+    folder.mkdir()
+    safetensors.numpy.save_file(tensors, folder / "model.safetensors")
+    config = {"model_type": "whisper", "encoder_layers": 2, "encoder_attention_heads": 2}
+    (folder / "config.json").write_text(json.dumps(config))
     return str(folder)
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from safetensors import safe_open
 
 from auricle.local import Local
 from tests.formats.makings import clip, save_backbone, standalone_file
@@ -57,3 +58,10 @@ def test_the_store_has_its_keys(local):
     key = ring.find(b"auricle_fixture-acme-ci")
     assert (key.name, key.namespace, key.scopes) == ("acme-ci", "acme", ("classify", "publish"))
     assert ring.find(b"auricle_fixture-revoked") is None and ring.by_name["revoked"].revoked_at
+
+
+@pytest.mark.parametrize("name", EXPECTED["files"])
+def test_a_manifest_is_shown_as_it_was_written(local, name):
+    with safe_open(path := FIXTURES / f"{name}.safetensors", "np") as file:
+        written = json.loads(file.metadata()["auricle"])
+    assert local.task(local.publish(path).task).manifest == {"min_lead": None} | written
