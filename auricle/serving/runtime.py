@@ -20,6 +20,9 @@ from auricle.store.store import Store
 from auricle.task.file import read_manifest
 from auricle.task.manifest import Manifest
 
+# Earlier releases gave a graph the same name with and without an adapter.
+_AMBIGUOUS = "-class", "-mean", "-rows"
+
 _log = logging.getLogger("auricle")
 
 
@@ -47,10 +50,11 @@ class Runtime:
             try:
                 history = self.store.recent(task)
                 for version in history.in_use:
-                    if version.graph not in seen:
+                    if version.graph not in seen or version.graph.endswith(_AMBIGUOUS):
                         branches = self.loader.manifest(task, version).branches
                         graphs = warmed | {branch.graph for branch in branches}
-                        if max(Counter(x.backbone for x in graphs).values()) <= MAX_GRAPHS:
+                        most = max(Counter(graph.backbone for graph in graphs).values())
+                        if graphs != warmed and most <= MAX_GRAPHS:
                             self.loader.stored(task, version)
                             warmed = graphs
                         seen.add(version.graph)

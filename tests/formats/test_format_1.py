@@ -9,6 +9,10 @@ import pytest
 from safetensors import safe_open
 
 from auricle.local import Local
+from auricle.serving.runtime import Runtime
+from auricle.store.store import Store
+from auricle.task.file import TaskFile
+from auricle.task.manifest import Manifest
 from tests.formats.makings import clip, save_backbone, standalone_file
 from tests.makers import scores
 
@@ -51,6 +55,16 @@ def test_the_store_has_its_versions_and_their_scores(local):
         assert_answers(local.classify(clip(), "acme.pump", version=int(version)), expected)
     assert [[e.event, e.by] for e in local.log("acme.pump")] == EXPECTED["log"]
     assert local.restore("deleted").version == 1
+
+
+def test_graphs_that_have_one_name_in_the_log_are_both_warmed(local, tmp_path, monkeypatch):
+    monkeypatch.setattr(Manifest, "graph_name", "128x256-16x16-1-global-rows")
+    store, digests = Store(tmp_path), []
+    for name in "adapter-softmax", "linear-softmax":
+        data = (FIXTURES / f"{name}.safetensors").read_bytes()
+        digests.append(store.publish(name, data, TaskFile.from_bytes(data).manifest)[0].digest)
+    (runtime := Runtime(store, local.engine, 64)).warm()
+    assert all(digest in runtime.loader.cache for digest in digests)
 
 
 def test_the_store_has_its_keys(local):
