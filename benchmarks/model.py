@@ -14,7 +14,7 @@ from auricle.engine.runner import Row
 from auricle.model.attention import Attend, factorized_attention, fta_mask, plain_attention
 from auricle.model.profile import Grid
 from auricle.model.sls.attention import sls_attention
-from auricle_training.learn.encoders import AdapterEncoder
+from auricle_training.learn.network.encoders import AdapterEncoder
 from benchmarks.harness import RESULTS, Bench, in_turns, shipped
 from benchmarks.peer import peer
 from tests.makers import random_task

@@ -96,15 +96,15 @@ class _Tally:
     def reply(self, recording: Recording) -> Classification:
         manifest = self.task.manifest
         clip = self.task.head.combine(self._heard)
-        best = predictions(manifest, clip, self._top_k)
+        best = self.task.head.best(clip.scores) if clip else 0
         return Classification(
             task=manifest.task,
             version=0,
             status=self.task.head.status(clip) if clip else "silence",
-            label=best[0].label if clip else None,
-            score=best[0].score if clip else None,
+            label=manifest.labels[best].name if clip else None,
+            score=clip.scores[best] if clip else None,
             duration_s=round(recording.duration_s, 4),
-            predictions=best,
+            predictions=predictions(manifest, clip, self._top_k),
             warnings=warnings(manifest.front_end, recording),
             segments=self._segments,
         )

@@ -104,6 +104,8 @@ class Detector:
             self._ceiling = np.minimum(heard.ceiling, held)
             sound = heard.sound(self._ceiling)
             scored = self._score(heard) if sound.any() else None
+            number = (heard.window.start - self._origin) / self.manifest.front_end.window
+            scored = scored and self._task.head.in_recording(scored, number)
             label = tracker.hit(scored) if scored else None
             self._lasting, self._label = label is not None and self._label in (label, None), label
             self.all_steady &= scored is None

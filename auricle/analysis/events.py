@@ -75,7 +75,7 @@ class Tracker:
 
     def hit(self, scored: Scored) -> int | None:
         """A window's best label, if it could make an event."""
-        best = int(scored.scores.argmax())
+        best = self._head.best(scored.scores)
         return (
             best if self._wanted[best] and scored.scores[best] >= self._thresholds[best] else None
         )

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from auricle.audio.front_end import FrontEnd
-from auricle.audio.presets import fast_front_end, paper_front_end
+from auricle.audio.presets import FAST_FRAMES, fast_front_end, paper_front_end
 from auricle.backbones.backbone import Graph
 from auricle.backbones.transformer import FIXED_HOP_WINDOWS_S, Transformer, profile_of
 from auricle.errors import BadSetting
@@ -14,6 +14,8 @@ from auricle.model.profile import PATCH, PROFILES, Grid, Profile, Purpose
 
 if TYPE_CHECKING:
     from auricle.model.vit import Vit
+
+_SHORT_S = 1  # a window up to this long takes half the frames, and half the time
 
 
 class TimmVit(Transformer):
@@ -37,15 +39,20 @@ class TimmVit(Transformer):
         super().__init__(checkpoint, digest, width, depth)
 
     def front_end(self, window_s: float, rate: int, purpose: Purpose = "fast") -> FrontEnd:
-        return (paper_front_end if purpose == "paper" else fast_front_end)(rate, window_s)
+        if purpose == "paper":
+            return paper_front_end(rate, window_s)
+        short = purpose != "fast" and window_s <= _SHORT_S
+        return fast_front_end(rate, window_s, FAST_FRAMES // 2 if short else FAST_FRAMES)
 
     def fixed_windows_s(self, purpose: Purpose) -> Sequence[float] | None:
         return FIXED_HOP_WINDOWS_S if purpose == "paper" else None
 
     def profile(self, purpose: Purpose = "fast") -> Profile:
         profile = PROFILES[purpose]
-        depth = profile.depth if purpose == "paper" else min(profile.depth, self.depth)
-        return replace(profile, pooled_blocks=(depth,))
+        if purpose == "paper":
+            return profile
+        blocks = sorted({min(block, self.depth) for block in profile.pooled_blocks})
+        return replace(profile, pooled_blocks=tuple(blocks))
 
     def grid(self, graph: Graph) -> Grid:
         return profile_of(graph).grid(graph.mels, graph.frames)

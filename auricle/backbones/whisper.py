@@ -16,12 +16,12 @@ if TYPE_CHECKING:
 
 _STRIDE = (1, 2)  # one row, and a token for two frames
 _FRAME = 400  # samples at 16 kHz
-# The longest window for each number of frames, so that few graphs serve them all. Whisper's own hop
-# is 10 ms. Doubling it for longer windows halves their cost, and loses little accuracy.
-_FRAMES = {0.5: 50, 1: 100, 3: 150, math.inf: 250}
+# The longest window for each number of frames, so that few graphs serve them all. Those that fill
+# their frames have Whisper's own hop of 10 ms.
+_FRAMES = {0.5: 50, 1: 100, 2: 200, 3: 300, math.inf: 500}
 # Whisper reads (dB + 40) / 40, on a scale where white noise of unit variance is at 5.74 dB.
 _CENTRE_DB, _SPREAD_DB = -45.74, 40
-_FLOOR_DB = -60  # about where Whisper's own falls for a normalised window
+_FLOOR_DB = -50  # as a ViT's. Whisper's own is lower, where recorders and codecs differ
 
 
 class Whisper(Transformer):
@@ -60,8 +60,9 @@ class Whisper(Transformer):
         )
 
     def profile(self, purpose: Purpose = "fast") -> Profile:
-        """Early blocks are best for sounds and late ones for words, so all are pooled."""
-        return Profile(_STRIDE, "global", "statistics", tuple(range(1, self.depth + 1)))
+        """Early blocks are best for sounds and late ones for words, so a task pools them all."""
+        depth = math.ceil(self.depth / 2) if purpose == "anomaly" else self.depth
+        return Profile(_STRIDE, "global", "statistics", tuple(range(1, depth + 1)))
 
     def grid(self, graph: Graph) -> Grid:
         return Grid(1, math.ceil(graph.frames / 2), class_tokens=0)

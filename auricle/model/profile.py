@@ -8,7 +8,7 @@ BOTTLENECK = 64  # d' in equation 2
 SLS_WINDOW = 7  # w: tokens on each side of a window of shuffled local attention
 
 Attention = Literal["fta", "global", "sls"]
-Purpose = Literal["fast", "paper", "anomaly"]  # a backbone has a profile for each
+Purpose = Literal["default", "fast", "paper", "anomaly"]  # a backbone has a profile for each
 Pooling = Literal["class", "mean", "rows", "statistics"]
 
 
@@ -60,10 +60,13 @@ class Profile:
 
 
 PROFILES = {
+    "default": Profile(
+        (16, 16), attention="fta", pooling="statistics", pooled_blocks=(2, 3, 4, 5, 6)
+    ),
     "fast": Profile(stride=(16, 16), attention="global", pooling="rows", pooled_blocks=(6,)),
     "paper": Profile(stride=(10, 10), attention="fta", pooling="class", pooled_blocks=(12,)),
     # Rows tell classes apart best, but normal clips differ too much by row to be compared that way.
-    "anomaly": Profile(stride=(16, 16), attention="global", pooling="mean", pooled_blocks=(8,)),
+    "anomaly": Profile((16, 16), attention="fta", pooling="mean", pooled_blocks=(2, 3, 4, 5, 6)),
 }
 
 

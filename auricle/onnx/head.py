@@ -1,5 +1,7 @@
 """`auricle.task.outputs`: the features of a clip's windows -> the clip's scores."""
 
+import math
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -26,13 +28,16 @@ class _Head(nn.Module):
     def _combine(self, logits: Tensor, loudness: Tensor) -> Tensor:
         raise NotImplementedError
 
-    def _shares(self, logits: Tensor, loudness: Tensor) -> Tensor:
-        events = (loudness > 0) & ~self._is_background(logits)
+    def best(self, scores: Tensor) -> Tensor:
+        return scores.argmax(-1)
+
+    def _shares(self, scores: Tensor, loudness: Tensor) -> Tensor:
+        events = (loudness > 0) & ~self._is_background(scores)
         loudness = loudness * (events | ~events.any())
         return loudness / loudness.amax(0).clamp_min(1e-37)
 
     def _is_background(self, scores: Tensor) -> Tensor:
-        return self.background[scores.argmax(1)]
+        return self.background[self.best(scores)]
 
 
 class _Softmax(_Head):
@@ -45,9 +50,15 @@ class _Softmax(_Head):
 
 
 class _Sigmoid(_Head):
+    def best(self, scores: Tensor) -> Tensor:
+        thresholds = torch.tensor([label.threshold for label in self._manifest.labels])
+        events = (scores >= thresholds) & (thresholds > 0) & ~self.background
+        return (scores + events).argmax(-1)
+
     def _combine(self, logits: Tensor, loudness: Tensor) -> Tensor:
         faint = outputs.FAINT if self._manifest.front_end.level == "normalised" else 0
-        return (logits.sigmoid() * (self._shares(logits, loudness) > faint)[:, None]).amax(0)
+        scores = logits.sigmoid()
+        return (scores * (self._shares(scores, loudness) > faint)[:, None]).amax(0)
 
 
 class _Anomaly(_Head):
@@ -58,13 +69,16 @@ class _Anomaly(_Head):
         return F.pad((distance / self._manifest.max_distance).log()[:, None], (1, 0))
 
     def _combine(self, logits: Tensor, loudness: Tensor) -> Tensor:
-        heard = loudness > 0
-        return _row(
-            logits.softmax(1) * heard[:, None], torch.where(heard, logits[:, 1], -torch.inf)
-        )
+        manifest, heard = self._manifest, loudness > 0
+        assert manifest.max_distance is not None
+        reach = (outputs.RARITY * heard.sum().clamp_min(1)).log().sqrt()
+        further = (manifest.distance_growth or 0) * (reach - math.log(outputs.RARITY) ** 0.5)
+        allowance = (1 + further / manifest.max_distance).log() / manifest.temperature
+        scores = F.pad(logits[:, 1:] - allowance, (1, 0)).softmax(1) * heard[:, None]
+        return _row(scores, torch.where(heard, logits[:, 1], -torch.inf))
 
 
-def in_torch(head: Head) -> nn.Module:
+def in_torch(head: Head) -> _Head:
     twins = {outputs.Softmax: _Softmax, outputs.Sigmoid: _Sigmoid, outputs.Anomaly: _Anomaly}
     return twins[type(head)](head)
 

@@ -46,7 +46,9 @@ class _Task(nn.Module):
         windows = cut(samples, self._window)
         features = torch.cat([branch(windows) for branch in self.branches], 1)
         scores = self.head(features, windows.loudness)
-        return scores, torch.where(windows.loudness.amax(0) > 0, scores.argmax(0), len(scores))
+        return scores, torch.where(
+            windows.loudness.amax(0) > 0, self.head.best(scores), len(scores)
+        )
 
 
 def to_onnx(file: TaskFile, backbones: Backbones) -> bytes:

@@ -71,8 +71,16 @@ class Head(ABC):
             return windows[0] if windows else None
         return self._combine(windows)
 
+    def in_recording(self, scored: Scored, number: float) -> Scored:
+        """The scores of a window that starts `number` windows into audio of unknown length."""
+        return scored
+
+    def best(self, scores: Scores) -> int:
+        """The label to answer with."""
+        return int(scores.argmax())
+
     def status(self, clip: Scored) -> Status:
-        best = int(clip.scores.argmax())
+        best = self.best(clip.scores)
         if self.manifest.labels[best].background:
             return "background"
         weak = clip.scores[best] < self.thresholds[best]

@@ -55,6 +55,7 @@ class Int8Record(_Open):
 class Evidence(_Open):
     metrics: dict[str, float] = {}
     recall: dict[str, float] = {}
+    unmeasured: list[str] = Field(default=[], exclude_if=lambda labels: not labels)
     clips_per_class: dict[str, int] = {}
     split: str = ""
     recipe: dict[str, Any] = {}
@@ -103,6 +104,8 @@ class Manifest(Branch):
     temperature: float = Field(default=1, ge=1e-3, le=1e3)
     # How far from the training audio a window may be and still count as familiar.
     max_distance: float | None = Field(default=None, gt=0)
+    # How fast an anomaly task's max_distance grows with the length of a recording.
+    distance_growth: float | None = Field(default=None, ge=0, exclude_if=lambda x: x is None)
     min_lead: float | None = Field(default=None, ge=0)  # of the top logit over the mean, likewise
     labels: tuple[Label, ...] = Field(min_length=1, max_length=MAX_LABELS)
     evidence: Evidence = Evidence()

@@ -1,6 +1,9 @@
 """The three kinds of output: one label, several at once, and normal or not."""
 
+import math
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +15,8 @@ from auricle.task.manifest import Manifest, Output
 
 MAX_ROWS = 5000  # of examples, or of axes
 FAINT = 1e-4  # 40 dB under the loudest window
+RARITY = 20  # an anomaly task alarms on one normal recording in this many
+_FIRST_WINDOWS = 12
 _ANOMALY_SHARE = 0.3  # its gain is a bound and not a typical value, so it needs less margin
 
 
@@ -51,7 +56,7 @@ class Classifier(Head):
         return loudest, shares, np.stack([window.scores for window in voters])
 
     def _is_background(self, scores: Scores) -> bool:
-        return self.manifest.labels[scores.argmax()].background
+        return self.manifest.labels[self.best(scores)].background
 
 
 class Softmax(Classifier):
@@ -76,6 +81,15 @@ class Sigmoid(Classifier):
     @staticmethod
     def probabilities(logits: Scores) -> Scores:
         return np.exp(-np.logaddexp(0, -logits))
+
+    def best(self, scores: Scores) -> int:
+        """An event that reaches its threshold comes before any background that it lies over."""
+        events = self.found(scores, self.thresholds) & self._events
+        return int((scores + events).argmax())
+
+    @cached_property
+    def _events(self) -> NDArray[np.bool_]:
+        return np.array([x.threshold > 0 and not x.background for x in self.manifest.labels])
 
     def found(self, scores: Scores, thresholds: Scores) -> NDArray[np.bool_]:
         return scores >= thresholds
@@ -105,6 +119,11 @@ class Anomaly(Head):
         assert self.manifest.max_distance is not None  # the manifest requires it
         return self.manifest.max_distance
 
+    def in_recording(self, scored: Scored, number: float) -> Scored:
+        """The first windows share half of the false alarms allowed, and all later ones the rest."""
+        number = max(number, _FIRST_WINDOWS)
+        return self._among(scored, 2 * number * (1 + math.log(number / _FIRST_WINDOWS)) ** 2)
+
     def unsquashed(self, scores: Scores) -> Scores:
         """The distance."""
         return self.limit * np.exp(np.diff(np.log(scores)) * self.manifest.temperature)
@@ -119,7 +138,17 @@ class Anomaly(Head):
         return np.array([0, np.log(max(distance, 1e-12) / self.limit)])
 
     def _combine(self, windows: Sequence[Scored]) -> Scored:
-        return max(windows, key=lambda window: window.distance)
+        return self._among(max(windows, key=lambda window: window.distance), len(windows))
+
+    def _among(self, window: Scored, count: float) -> Scored:
+        """The worst of many normal windows lies farther out than one does, so the limit grows."""
+        if not (growth := self.manifest.distance_growth):
+            return window
+        limit = self.limit + growth * (
+            math.sqrt(math.log(RARITY * count)) - math.sqrt(math.log(RARITY))
+        )
+        logits = np.array([0, math.log(max(window.distance, 1e-12) / limit)])
+        return replace(window, scores=self.probabilities(logits / self.manifest.temperature))
 
 
 OUTPUTS: dict[Output, type[Head]] = {"softmax": Softmax, "sigmoid": Sigmoid, "anomaly": Anomaly}

@@ -29,7 +29,9 @@ def _backbones() -> Any:
 
 Store = Annotated[str, setting("store")]
 Backbones = Annotated[list[str] | None, _backbones()]
-BackboneOrUsual = Annotated[str | None, setting("backbone", " Default: the task file's, or ViT-B.")]
+BackboneOrUsual = Annotated[
+    str | None, setting("backbone", " Default: the task file's, or chosen from the clips.")
+]
 Device = Annotated[str, setting("device")]
 Precision = Annotated[defaults.Precision, setting("precision")]
 Url = Annotated[str, Option(envvar="AURICLE_URL", help="The server.")]

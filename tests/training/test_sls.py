@@ -5,8 +5,8 @@ from auricle.backbones.sls import Sls
 from auricle.errors import BadData, BadRequest
 from auricle.local import Local
 from auricle_training.data.read import read_data
-from auricle_training.learn.recipe import sls_recipe
-from auricle_training.learn.teacher import taught_targets
+from auricle_training.learn.network.recipe import sls_recipe
+from auricle_training.learn.network.teacher import taught_targets
 from auricle_training.options import Options
 from auricle_training.prepare.examples import TrainingSet
 from auricle_training.progress import Progress

@@ -6,14 +6,14 @@ from typing import Literal
 
 from auricle.model.profile import Attention, Purpose
 
-Method = Literal["adapter", "linear", "anomaly", "sls"]
+Method = Literal["auto", "adapter", "linear", "anomaly", "sls"]
 ProfileName = Literal["fast", "paper"]
 
 
 @dataclass(frozen=True)
 class Options:
     task: str
-    method: Method = "adapter"
+    method: Method = "auto"
     profile: ProfileName | None = None
     attention: Attention | None = None
     backbone: str | None = None
@@ -24,6 +24,8 @@ class Options:
     sample_rate: int | None = None
     keep_level: bool = False
     background: tuple[str, ...] = ()
+    foreground: tuple[str, ...] = ()
+    negatives: tuple[Path, ...] = ()
     start_from: Path | None = None
     teacher: Path | None = None
     drop_labels: bool = False
@@ -32,6 +34,6 @@ class Options:
 
     @property
     def purpose(self) -> Purpose:
-        if self.profile == "paper":
-            return "paper"
-        return "anomaly" if self.method == "anomaly" else "fast"
+        if self.method == "anomaly" and self.profile != "paper":
+            return "anomaly"
+        return self.profile or "default"

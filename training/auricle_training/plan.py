@@ -1,133 +1,157 @@
-"""Everything that is settled before any learning: labels, front end, profile and split."""
+"""Everything that is settled before any learning: labels, windows, folds and branches to try."""
 
-import dataclasses
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from auricle import defaults
 from auricle.api.names import check_task_id
+from auricle.audio.files import is_audio, visible_files
 from auricle.audio.front_end import Floats
-from auricle.backbones.backbone import Backbone
+from auricle.backbones.backbone import Backbone, Tensors
 from auricle.backbones.find import Backbones
 from auricle.backbones.sls import Sls
 from auricle.backbones.transformer import Transformer
 from auricle.errors import BadData, BadRequest
-from auricle.model.profile import Profile
 from auricle.task.file import TaskFile
-from auricle.task.manifest import MAX_LABEL_LENGTH, MAX_LABELS, Label, Manifest, Output
+from auricle.task.manifest import Branch, Label, Manifest, Output
 from auricle.task.outputs import OUTPUTS
+from auricle_training import labels
 from auricle_training.data.clips import Clip, DataSet, in_test_set
-from auricle_training.learn.teacher import read_teacher
-from auricle_training.measure.metrics import ANOMALY, NORMAL, is_normal
 from auricle_training.options import Options
-from auricle_training.prepare.examples import Examples, Indices, make_examples
-from auricle_training.prepare.front_end import choose_front_end
+from auricle_training.prepare.cutting import cut_clips, is_background
+from auricle_training.prepare.examples import Examples, Indices
+from auricle_training.prepare.front_end import choose_front_ends
 from auricle_training.prepare.split import Sides, split
-from auricle_training.prepare.survey import survey
+from auricle_training.prepare.survey import Surveyed, survey
+from auricle_training.prepare.variations import even_out_lengths, mix_in_negatives
 from auricle_training.progress import Progress
 
-BACKGROUND_NAMES = ("background", "background_noise", "noise", "silence", "unknown")
+_BACKGROUND_WINDOWS = 64  # from one clip, evenly spread
+_NEGATIVE_WINDOWS = 4000  # from all the negatives, if that allows each file more
 
 
 @dataclass(frozen=True)
 class Plan:
-    backbone: Backbone
-    manifest: Manifest  # as yet with no calibration and no evidence
+    options: Options
+    backbones: Backbones
+    branches: list[Branch]  # to choose from, unless they are an earlier task's or for anomalies
     earlier: TaskFile | None
     teacher: TaskFile | None
-    clips: list[Clip]
+    output: Output
+    labels: tuple[Label, ...]
+    normal: set[str]  # for an anomaly task, the data's labels that mean so
     examples: Examples
     sides: Sides
 
+    @property
+    def exclusive(self) -> bool:
+        return OUTPUTS[self.output].exclusive
+
+    @property
+    def learned(self) -> list[Tensors]:
+        """What each branch starts from."""
+        return self.earlier.learned if self.earlier else [{} for _ in self.branches]
+
+    def manifest(self, branches: Sequence[Branch], **fields: Any) -> Manifest:
+        first, *joined = branches
+        usual = {"task": self.options.task, "output": self.output, "labels": self.labels}
+        return Manifest.model_validate(
+            dict(first) | {"joined": next(iter(joined), None)} | usual | fields
+        )
+
     def targets(self, windows: Indices) -> Floats:
         """[windows, labels], with 1 for each label of a window's clip."""
-        column = {name: i for i, name in enumerate(self.manifest.label_names)}
+        column = {label.name: i for i, label in enumerate(self.labels)}
         targets = np.zeros((len(windows), len(column)), np.float32)
-        for row, clip in zip(targets, self.examples.clip[windows], strict=True):
-            row[[column[label] for label in self.clips[clip].labels]] = 1
+        for row, clip in zip(targets, self.examples.table.clip[windows], strict=True):
+            row[[column[x] for x in self.examples.clips[clip].labels if x in column]] = 1
         return targets
+
+    def folds(self, windows: Indices) -> Indices:
+        return self.sides.fold[self.examples.table.clip[windows]]
 
 
 def make_plan(data: DataSet, options: Options, scratch: Path, progress: Progress) -> Plan:
+    _check_options(options)
+    earlier, output = _earlier(options), labels.output_for(data.clips, options)
+    supervised = OUTPUTS[output].supervised
+    clips, negatives, background, normal = _mark_test_set(data.clips, options), [], set(), set()
+    if supervised:
+        background = labels.background_labels(clips, options, earlier, progress)
+        name = next((x for x in background if x.casefold() == labels.BACKGROUND), labels.BACKGROUND)
+        negatives = list(_negatives(options.negatives, name, clips))
+        background |= labels.names_of(negatives)
+        labels.check_labels(data, labels.names_of(clips + negatives), options, earlier)
+    else:
+        normal = labels.normal_labels(clips)
+        if not any(normal.issuperset(clip.labels) for clip in clips):
+            raise BadData(
+                "An anomaly task needs normal clips: one folder of them, or a label `normal`."
+            )
+    teacher = _teacher(options, labels.names_of(clips + negatives), output)
+    backbones, tried = _backbones(options, earlier)
+
+    surveyed = survey(clips + negatives, background, progress)
+    own = set(clips)
+    if not (seen := [x for x in surveyed if x.clip in own and x.clip.split != "test"]):
+        raise BadData("Every usable clip is in the test set, so there is nothing to train on.")
+    branches = earlier.manifest.branches if earlier else _branches(seen, options, tried)
+    branches[0] = _with_attention(branches[0], options)
+    for branch in branches:
+        backbones[branch.graph.backbone].check(branch.graph)
+
+    examples = Examples(branches[0].front_end, scratch)
+    most = max(_BACKGROUND_WINDOWS, _NEGATIVE_WINDOWS // len(negatives) if negatives else 0)
+    for cut in cut_clips(
+        [found.clip for found in surveyed],
+        branches[0].front_end,
+        background,
+        progress,
+        "Cutting windows",
+        most_windows=most,
+        overlapping=not supervised,
+    ):
+        if cut.windows:
+            quiet = not supervised or is_background(cut.clip, background)
+            examples.add_clip(cut, every_window=quiet)
+    if not examples.clips:
+        raise BadData("The clips hold no sound in the task's band. Try another --sample-rate.")
+    faults = np.array([not (supervised or normal.issuperset(x.labels)) for x in examples.clips])
+    sides = split(examples.clips, np.stack(examples.fingerprints), options.seed, faults)
+    learnt = [examples.clips[index] for index in np.flatnonzero(sides.train)]
+    found = labels.task_labels(labels.names_of(clips), learnt, background, output)
+    if supervised:
+        even_out_lengths(examples, sides.train)
+        mix_in_negatives(examples, sides.train, options.seed)
+    return Plan(
+        options, backbones, branches, earlier, teacher, output, found, normal, examples, sides
+    )
+
+
+def _check_options(options: Options) -> None:
     check_task_id(options.task)
     if options.method == "sls" and (options.profile or options.attention not in (None, "sls")):
         raise BadRequest("--method sls runs no backbone. Leave out --profile and --attention.")
-    earlier = _earlier(options)
-    anomaly = options.method == "anomaly"
-    clips = _mark_test_set(data.clips, options)
-    background = _background(clips, options, earlier)
-    if not anomaly:
-        _check_labels(clips, options, earlier)
-    teacher = read_teacher(options, {x for clip in clips for x in clip.labels}, _output(clips))
-    backbones = _backbones(options, earlier)
-    backbone = earlier.check(backbones)[0] if earlier else backbones.first
-
-    surveyed = survey(clips, background, progress)
-    clips = [found.clip for found in surveyed]
-    if not (seen := [found for found in surveyed if found.clip.split != "test"]):
-        raise BadData("Every usable clip is in the test set, so there is nothing to train on.")
-    front_end = earlier.manifest.front_end if earlier else choose_front_end(seen, options, backbone)
-    profile = _profile(options, earlier, backbone)
-    backbone.check(backbone.graph(front_end, profile, learned=False))
-    examples = make_examples(surveyed, front_end, scratch, progress, every_window=anomaly)
-    sides = split(
-        clips, examples.fingerprints, options.test_fold, options.seed, validate=not anomaly
-    )
-
-    output = _output(clips)
-    labels = [Label(name=NORMAL, background=True), Label(name=ANOMALY)]
-    if not anomaly:
-        names = _trainable(clips, examples.clip[examples.of(sides.train)])
-        # A top score this low is weak evidence. Between two labels it cannot fall under a half.
-        weak = 0.75 if OUTPUTS[output].exclusive and len(names) == 2 else 0.5
-        labels = [Label(name=name, threshold=weak, background=name in background) for name in names]
-    adapted = options.method == "adapter" or bool(earlier and earlier.learned[0])
-    frozen = backbone.id if isinstance(backbone, Transformer) else None
-    manifest = Manifest(
-        task=options.task,
-        kind="standalone" if not frozen else "adapter" if adapted else "linear",
-        backbone=frozen,
-        network=None if frozen else "sls",
-        front_end=front_end,
-        profile=profile,
-        output="anomaly" if anomaly else output,
-        max_distance=1 if anomaly else None,
-        labels=tuple(labels),
-    )
-    return Plan(backbone, manifest, earlier, teacher, clips, examples, sides)
-
-
-def _output(clips: Sequence[Clip]) -> Output:
-    return "sigmoid" if any(len(clip.labels) > 1 for clip in clips) else "softmax"
-
-
-def _backbones(options: Options, earlier: TaskFile | None) -> Backbones:
-    if earlier:
-        return earlier.manifest.find_backbones(options.backbone)
-    if options.method == "sls":
-        return Backbones(Sls())
-    return Backbones(options.backbone or defaults.BACKBONE)
-
-
-def _profile(options: Options, earlier: TaskFile | None, backbone: Backbone) -> Profile | None:
-    profile = earlier.manifest.profile if earlier else backbone.profile(options.purpose)
-    return profile and dataclasses.replace(
-        profile, attention=options.attention or profile.attention
-    )
+    if options.method == "anomaly" and options.negatives:
+        raise BadRequest("An anomaly task learns from normal clips alone. Leave out --negatives.")
+    if options.teacher and options.method != "sls":
+        raise BadRequest("--teacher is for --method sls. Add that, or leave it out.")
+    given = options.profile or options.window_s or options.sample_rate or options.keep_level
+    if options.start_from and given:
+        raise BadRequest(
+            "--from keeps its file's profile and front end. Leave out --profile, --window, "
+            "--sample-rate and --keep-level."
+        )
 
 
 def _earlier(options: Options) -> TaskFile | None:
     if options.start_from is None:
         return None
-    if options.profile or options.window_s or options.sample_rate or options.keep_level:
-        raise BadRequest(
-            "--from keeps its file's profile and front end. Leave out --profile, --window, "
-            "--sample-rate and --keep-level."
-        )
     earlier = TaskFile.from_bytes(options.start_from.read_bytes())
     if (earlier.manifest.kind == "standalone") != (options.method == "sls"):
         raise BadRequest(
@@ -137,61 +161,78 @@ def _earlier(options: Options) -> TaskFile | None:
     return earlier
 
 
+def _teacher(options: Options, names: set[str], output: Output) -> TaskFile | None:
+    if options.teacher is None:
+        return None
+    teacher = TaskFile.from_bytes(options.teacher.read_bytes())
+    if teacher.manifest.output != output:
+        raise BadData(
+            f"The teacher's output is {teacher.manifest.output}, and this data makes a {output} "
+            "task. Train the teacher on the same data."
+        )
+    if unknown := sorted(names - set(teacher.manifest.label_names)):
+        raise BadData(
+            f"The teacher has no label {', '.join(map(repr, unknown[:10]))}. Train it on the same "
+            "data, or leave out --teacher."
+        )
+    return teacher
+
+
 def _mark_test_set(clips: Sequence[Clip], options: Options) -> list[Clip]:
-    """An anomaly task learns from normal clips alone, so any others can only test it."""
-    anomaly = options.method == "anomaly"
-    if anomaly and len({clip.labels for clip in clips}) == 1:  # one kind, whatever its name
-        clips = [dataclasses.replace(clip, labels=()) for clip in clips]
-    if anomaly and not any(map(is_normal, clips)):
-        raise BadData(
-            "An anomaly task needs normal clips: one folder of them, or a label `normal`."
-        )
-    mask = in_test_set(clips, options.test_fold)
-    marked = []
-    for clip, test in zip(clips, mask, strict=True):
-        if test or (anomaly and not is_normal(clip)):
-            marked.append(dataclasses.replace(clip, split="test"))
-        else:  # with --test-fold, the data's own test split is ordinary training data
-            marked.append(dataclasses.replace(clip, split=None) if clip.split == "test" else clip)
-    return marked
+    """With --test-fold, the data's own test split is ordinary training data."""
+    pairs = zip(clips, in_test_set(clips, options.test_fold), strict=True)
+    return [
+        replace(clip, split="test" if test else None if clip.split == "test" else clip.split)
+        for clip, test in pairs
+    ]
 
 
-def _background(clips: Sequence[Clip], options: Options, earlier: TaskFile | None) -> set[str]:
-    names = {label for clip in clips for label in clip.labels}
-    if unknown := sorted(set(options.background) - names):
-        raise BadData(f"--background names {unknown[0]!r}, and no clip has that label.")
-    usual = {n for n in names if n.casefold().replace(" ", "_").strip("_") in BACKGROUND_NAMES}
-    kept = {x.name for x in earlier.manifest.labels if x.background} if earlier else set()
-    return usual | kept | set(options.background)
+def _negatives(paths: Sequence[Path], label: str, clips: Sequence[Clip]) -> Iterator[Clip]:
+    """Each file as one long stretch of background."""
+    labelled = {clip.path.resolve(): clip for clip in clips} if paths else {}
+    for path in paths:
+        files = list(filter(is_audio, visible_files(path))) if path.is_dir() else [path]
+        if not files:
+            raise BadData(f"--negatives names {path}, which holds no audio files.")
+        for file in files:
+            if file.resolve() in labelled:
+                raise BadData(f"{file} is both in the data and in --negatives. Move it out of one.")
+            yield Clip(file.absolute(), (label,), end_s=math.inf)
 
 
-def _check_labels(clips: Sequence[Clip], options: Options, earlier: TaskFile | None) -> None:
-    if loose := next((clip for clip in clips if not clip.labels), None):
-        raise BadData(
-            f"{loose.path} has no label. Put each clip in a folder named for its label, or use "
-            "--method anomaly if all of them are normal."
-        )
-    names = {label for clip in clips for label in clip.labels}
-    if len(names) > MAX_LABELS or max(map(len, names)) > MAX_LABEL_LENGTH:
-        raise BadData(
-            f"A task holds at most {MAX_LABELS} labels of {MAX_LABEL_LENGTH} characters. Check "
-            "that the label column is the right one."
-        )
-    known = earlier.manifest.label_names if earlier and earlier.head().supervised else []
-    if (lost := sorted(set(known) - names)) and not options.drop_labels:
-        raise BadData(
-            f"The earlier task knows {', '.join(map(repr, lost[:10]))}, and the data has no such "
-            "clips, so the new one would forget them. Add some, or pass --drop-labels."
-        )
+def _backbones(options: Options, earlier: TaskFile | None) -> tuple[Backbones, list[Backbone]]:
+    """Those that the run may use, and those of them that it will."""
+    if earlier:
+        backbones = earlier.manifest.find_backbones(options.backbone)
+        return backbones, earlier.check(backbones)
+    if options.method == "sls":
+        return Backbones(), [Sls()]
+    if options.backbone or options.profile:
+        backbones = Backbones(options.backbone or defaults.VIT_B)
+    else:
+        backbones = Backbones(defaults.VIT_S, *[] if options.attention else [defaults.WHISPER])
+    return backbones, backbones.given
 
 
-def _trainable(clips: Sequence[Clip], trained: Indices) -> list[str]:
-    counts = Counter(label for index in trained for label in clips[index].labels)
-    if untaught := sorted({label for clip in clips for label in clip.labels} - counts.keys()):
-        raise BadData(
-            f"Every clip of {', '.join(map(repr, untaught[:10]))} is held out, or shares a "
-            "recording or group with one that is. Add clips to train on."
-        )
-    if len(counts) < 2:
-        raise BadData("A task needs two labels or more. For one kind, use --method anomaly.")
-    return sorted(counts)
+def _branches(seen: Sequence[Surveyed], options: Options, tried: list[Backbone]) -> list[Branch]:
+    branches = []
+    for backbone, front_end in zip(tried, choose_front_ends(seen, options, tried), strict=True):
+        if isinstance(backbone, Transformer):
+            profile = backbone.profile(options.purpose)
+            branch = Branch(
+                kind="linear", backbone=backbone.id, front_end=front_end, profile=profile
+            )
+        else:
+            branch = Branch(
+                kind="standalone", backbone=None, network="sls", front_end=front_end, profile=None
+            )
+        branches.append(branch)
+    return branches
+
+
+def _with_attention(branch: Branch, options: Options) -> Branch:
+    if not (branch.profile and options.attention):
+        return branch
+    return branch.model_copy(
+        update={"profile": replace(branch.profile, attention=options.attention)}
+    )

@@ -16,6 +16,13 @@ Data = Annotated[Path, Argument(exists=True, help="A folder or a table of labell
 GroupBy = Annotated[
     str | None, Option(help="A column or a regular expression: clips that stay together.")
 ]
+LabelFrom = Annotated[
+    str | None, Option(metavar="REGEX", help="Finds each clip's label in its path: '^([A-Z]+)_'.")
+]
+LabelColumn = Annotated[str | None, Option(help="The table's column of labels.")]
+FilePattern = Annotated[
+    str | None, Option(help="Makes each row's file from its columns: 'songs/xc{file_id}.ogg'.")
+]
 
 
 def train(
@@ -26,13 +33,25 @@ def train(
     method: Annotated[
         Method,
         Option(
-            help="linear takes seconds; anomaly needs only normal clips; sls needs no backbone."
+            help="auto trains an adapter if that helps, and linear never; anomaly needs only "
+            "normal clips; sls needs no backbone."
         ),
-    ] = "adapter",
-    profile: Annotated[ProfileName | None, Option(help="Default: fast.")] = None,
+    ] = "auto",
+    profile: Annotated[
+        ProfileName | None, Option(help="One branch, on ViT-B. Default: chosen from the clips.")
+    ] = None,
     attention: Annotated[Attention | None, Option(help="Default: the profile's.")] = None,
     test_fold: Annotated[int | None, Option(help="Keep this fold out, and report on it.")] = None,
     group_by: GroupBy = None,
+    label_from: LabelFrom = None,
+    label_column: LabelColumn = None,
+    file_pattern: FilePattern = None,
+    negatives: Annotated[
+        list[Path] | None,
+        Option(
+            exists=True, metavar="PATH", help="Audio that holds none of the labels. Repeatable."
+        ),
+    ] = None,
     epochs: Annotated[int | None, Option(min=1, help="Default: from the clips.")] = None,
     window: Annotated[
         float | None, Option(min=0.05, max=10, help="Seconds. Default: from the clips.")
@@ -43,6 +62,10 @@ def train(
     keep_level: Annotated[bool, Option("--keep-level", help="Loudness matters.")] = False,
     background: Annotated[
         list[str] | None, Option(metavar="LABEL", help="A label that means no event. Repeatable.")
+    ] = None,
+    foreground: Annotated[
+        list[str] | None,
+        Option(metavar="LABEL", help="An event, though it is named like background. Repeatable."),
     ] = None,
     start_from: Annotated[
         Path | None,
@@ -64,10 +87,10 @@ def train(
     from auricle.client.client import Client
 
     check_task_id(task)
-    if epochs and method not in ("adapter", "sls"):
+    if epochs and method in ("linear", "anomaly"):
         raise BadParameter(f"--method {method} has no epochs.")
     out = out or Path(f"{task}.safetensors")
-    clips = read_clips(data, group_by)
+    clips = read_clips(data, group_by, label_from, label_column, file_pattern)
 
     from auricle_training.train import report_path, train
 
@@ -84,6 +107,8 @@ def train(
         sample_rate=sample_rate,
         keep_level=keep_level,
         background=tuple(background or ()),
+        foreground=tuple(foreground or ()),
+        negatives=tuple(negatives or ()),
         start_from=start_from,
         teacher=teacher,
         drop_labels=drop_labels,
@@ -101,6 +126,9 @@ def evaluate(
     file: Annotated[Path, Argument(exists=True, dir_okay=False, help="A task file.")],
     data: Data,
     fold: Annotated[int | None, Option(help="Default: the test split, or else all clips.")] = None,
+    label_from: LabelFrom = None,
+    label_column: LabelColumn = None,
+    file_pattern: FilePattern = None,
     as_json: flags.Json = False,
     backbone: flags.BackboneOrUsual = None,
     device: flags.Device = "auto",
@@ -109,23 +137,38 @@ def evaluate(
     """Measure a task file on labelled clips, exactly as a server would score them."""
     from auricle.engine.engine import Engine
     from auricle.task.file import TaskFile
+    from auricle.task.manifest import Evidence
     from auricle_training.measure.evaluate import clips_to_test, evaluate
     from auricle_training.measure.metrics import headline
 
     task = TaskFile.from_bytes(file.read_bytes())
-    clips = clips_to_test(read_clips(data).clips, fold, task.manifest)
+    read = read_clips(data, None, label_from, label_column, file_pattern)
+    clips = clips_to_test(read, fold, task.manifest)
     engine = Engine(task.manifest.find_backbones(backbone), device, precision)
     result = evaluate(engine, task, clips, Shown())
     if as_json:
         say_json(result)
         return
     table(("label", "recall"), ((name, f"{x:.1%}") for name, x in result["recall"].items()))
-    say(headline(result))
+    figures = {name: value for name, value in result.items() if isinstance(value, int | float)}
+    say(
+        headline(
+            Evidence(metrics=figures, recall=result["recall"], unmeasured=result["unmeasured"])
+        )
+    )
 
 
-def read_clips(path: Path, group_by: str | None = None) -> DataSet:
+def read_clips(
+    path: Path,
+    group_by: str | None,
+    label_from: str | None = None,
+    label_column: str | None = None,
+    file_pattern: str | None = None,
+) -> DataSet:
     from auricle_training.data.read import read_data
 
-    data = read_data(path, group_by)
+    data = read_data(
+        path, group_by, label_from=label_from, label_column=label_column, file_pattern=file_pattern
+    )
     warn("\n".join([f"{len(data.clips)} clips in {data.layout}.", *data.notes]))
     return data

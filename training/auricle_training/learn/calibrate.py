@@ -2,19 +2,42 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
-from scipy.optimize import minimize_scalar
-from scipy.special import log_expit, log_softmax
+from scipy.optimize import minimize, minimize_scalar
+from scipy.special import expit, log_expit, log_softmax
 
 from auricle.audio.front_end import Floats
-from auricle_training.prepare.disk_rows import DiskRows, chunks
+from auricle.task.head import Scores, lead
+from auricle.task.manifest import Label
+from auricle_training.learn.fit import Fit
+from auricle_training.measure.metrics import precision_and_recall
+from auricle_training.plan import Plan
 
 _USUAL = 0.95  # the share of ordinary audio that should be within a limit
+_MIN_TO_SET_LIMITS = 10  # held-out clips
+_ALWAYS_FAMILIAR = 0.1  # a cosine distance, well above what rounding can cause
+_ALWAYS_STRONG = 0.99  # a score
+_THRESHOLDS = (0.1, 0.9)  # the least and most that a multi-label task's can be
 
 
-def fit_temperature(logits: Floats, targets: Floats, *, exclusive: bool) -> float:
-    """The one that makes the true labels likeliest."""
+def calibrate(plan: Plan, fit: Fit) -> Fit:
+    sure = fit.held_out.only(plan.examples.table.learnt[fit.held_out.windows])
+    targets = plan.targets(sure.windows)
+    if plan.exclusive:
+        fit = _with(fit, temperature=fit_temperature(sure.logits, targets))
+    elif len(targets):
+        temperature, shifts = fit_sigmoids(sure.logits, targets)
+        head = fit.head | {"head.bias": fit.head["head.bias"] + shifts}
+        held_out = replace(fit.held_out, logits=fit.held_out.logits + shifts)
+        fit = _with(replace(fit, head=head, held_out=held_out), temperature=temperature)
+        fit = _with(fit, labels=_thresholded(plan, fit))
+    return _with_limits(plan, fit)
+
+
+def fit_temperature(logits: Floats, targets: Floats) -> float:
+    """The one that makes the true labels likeliest, under a softmax."""
     if not len(logits):
         return 1
     # Platt's prior: n right answers out of n are not evidence of certainty.
@@ -23,21 +46,71 @@ def fit_temperature(logits: Floats, targets: Floats, *, exclusive: bool) -> floa
 
     def loss(log_temperature: float) -> float:
         z = logits.astype(np.float64) / math.exp(log_temperature)
-        if exclusive:
-            return float(-(soft * log_softmax(z, axis=1)).sum())
-        return float(-(soft * log_expit(z) + (1 - soft) * log_expit(-z)).sum())
+        return float(-(soft * log_softmax(z, axis=1)).sum())
 
     return round(math.exp(minimize_scalar(loss, bounds=(-4, 4), method="bounded").x), 4)
 
 
-def class_directions(features: DiskRows, centre: Floats, scale: Floats, targets: Floats) -> Floats:
-    """Each label's mean standardised features, at unit length."""
-    total = sum(targets[at].T @ (part - centre) for at, part in chunks(features))
-    directions: Floats = total * scale
-    return directions / np.maximum(np.linalg.norm(directions, axis=1, keepdims=True), 1e-12)
+def fit_sigmoids(logits: Floats, targets: Floats) -> tuple[float, Floats]:
+    """One temperature, and a shift for each label's logit: ridge holds a rare label's far down."""
+    present, absent = targets.sum(0), (1 - targets).sum(0)
+    soft = np.where(targets > 0, (present + 1) / (present + 2), 1 / (absent + 2))  # Platt's prior
+    seen = (present > 0) & (absent > 0)
+
+    def loss(values: Scores) -> tuple[float, Scores]:
+        z = logits * values[0] + values[1:]
+        errors = (expit(z) - soft) * seen
+        value = -((soft * log_expit(z) + (1 - soft) * log_expit(-z)) * seen).sum()
+        return float(value), np.r_[(errors * logits).sum(), errors.sum(0)]
+
+    start = np.r_[1.0, np.zeros(len(seen))]
+    bounds = [(math.exp(-4), math.exp(4))] + [(None, None)] * len(seen)
+    slope, *offsets = minimize(loss, start, jac=True, bounds=bounds).x
+    shifts = np.array(offsets) / slope
+    shifts[~seen] = np.median(shifts[seen]) if seen.any() else 0
+    return round(1 / slope, 4), shifts.astype(np.float32)
+
+
+def best_threshold(scores: Scores, truth: np.ndarray) -> float:
+    """The one with the highest F1: of those that tie, the nearest to a half."""
+    if not truth.any():
+        return 0.5
+    cuts, precision, recall = precision_and_recall(scores, truth)
+    best = int((2 * precision * recall / np.maximum(precision + recall, 1e-12)).argmax())
+    low, high = np.r_[cuts, 0][best + 1], cuts[best]
+    margin = (high - low) / 4
+    return round(float(np.clip(np.clip(0.5, low + margin, high - margin), *_THRESHOLDS)), 4)
 
 
 def usual_limit(values: Sequence[float]) -> float:
     """The conformal quantile: a new clip like these exceeds it about one time in twenty."""
     rank = min(math.ceil(_USUAL * (len(values) + 1)), len(values))
     return sorted(values)[rank - 1]
+
+
+def _thresholded(plan: Plan, fit: Fit) -> tuple[Label, ...]:
+    clips = fit.held_out.by_clip(plan, fit.file(plan).head())
+    scores = np.array([scored.scores for scored in clips.values()])
+    labels = []
+    for label, column in zip(plan.labels, scores.T, strict=True):
+        truth = np.array([label.name in plan.examples.clips[index].labels for index in clips])
+        labels.append(label.model_copy(update={"threshold": best_threshold(column, truth)}))
+    return tuple(labels)
+
+
+def _with_limits(plan: Plan, fit: Fit) -> Fit:
+    head = fit.file(plan).head()
+    clips = fit.held_out.by_clip(plan, head).values()
+    events = [clip for clip in clips if not plan.labels[head.best(clip.scores)].background]
+    if len(events) < _MIN_TO_SET_LIMITS:
+        return fit
+    limit = max(usual_limit([clip.distance for clip in events]), _ALWAYS_FAMILIAR)
+    if not plan.exclusive:
+        return _with(fit, max_distance=limit)
+    rest = np.full(len(plan.labels) - 1, (1 - _ALWAYS_STRONG) / (len(plan.labels) - 1))
+    least = -usual_limit([-lead(clip.scores) for clip in events])
+    return _with(fit, max_distance=limit, min_lead=min(least, lead(np.r_[_ALWAYS_STRONG, rest])))
+
+
+def _with(fit: Fit, **fields: object) -> Fit:
+    return replace(fit, fields=fit.fields | fields)

@@ -1,37 +1,111 @@
-"""Ridge regression: the linear method."""
+"""Ridge regression on the joined features of some branches, with rows that stay on disk."""
+
+from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 from scipy import linalg
 
 from auricle.audio.front_end import Floats
-from auricle_training.prepare.disk_rows import DiskRows, chunks
-from auricle_training.prepare.probe import PENALTY
+from auricle_training.disk_rows import DiskRows, chunks
+from auricle_training.prepare.examples import Indices, Mask
+
+PENALTY = 0.1  # for rows of unit length
 
 
-def moments(features: DiskRows | Floats) -> tuple[Floats, Floats]:
-    """The centre and scale that standardise the features."""
-    total = np.sum([part.sum(0, np.float64) for _, part in chunks(features)], 0)
-    centre = (total / len(features)).astype(np.float32)
-    variance = sum(np.square(part - centre).sum(0) for _, part in chunks(features)) / len(features)
-    return centre, (1 / np.sqrt(variance + 1e-5)).astype(np.float32)
+def moments(features: DiskRows | Floats, rows: Indices) -> tuple[Floats, Floats]:
+    """The centre and scale that standardise these rows."""
+    total = sum(features[rows[at]].sum(0, np.float64) for at in chunks(rows))
+    centre = np.asarray(total / len(rows), np.float32)
+    squares = sum(np.square(features[rows[at]] - centre).sum(0) for at in chunks(rows))
+    return centre, (1 / np.sqrt(squares / len(rows) + 1e-5)).astype(np.float32)
 
 
-def fit(
-    features: DiskRows | Floats, centre: Floats, scale: Floats, targets: Floats, weights: Floats
-) -> tuple[Floats, Floats]:
-    """The weight [labels, F] and the bias that map standardised features to the targets."""
-    width = len(centre)
-    gram = np.zeros((width, width), np.float32)
-    moment = np.zeros((width, targets.shape[1]), np.float32)
-    mean_target = weights @ targets / weights.sum()
-    mean = (
-        sum(weights[at] @ (part - centre) for at, part in chunks(features)) * scale / weights.sum()
-    )
-    for at, part in chunks(features):
-        root = np.sqrt(weights[at, None])
-        z = ((part - centre) * scale - mean) * root
-        gram += z.T @ z
-        moment += z.T @ ((targets[at] - mean_target) * root)
-    gram[np.diag_indices(width)] += PENALTY * width
-    weight = linalg.cho_solve(linalg.cho_factor(gram.T, overwrite_a=True), moment).T
-    return weight, mean_target - weight @ mean
+class Standardised:
+    """Each branch's features count the same in all, however many it has."""
+
+    def __init__(self, branches: Sequence[DiskRows | Floats], rows: Indices) -> None:
+        self._branches = branches
+        centres, scales = zip(*(moments(branch, rows) for branch in branches), strict=True)
+        self.centre = np.concatenate(centres)
+        share = len(self.centre) / len(branches)
+        self.scale = np.concatenate([x * np.float32((share / len(x)) ** 0.5) for x in scales])
+
+    def __getitem__(self, rows: Indices) -> Floats:
+        z = np.concatenate([branch[rows] for branch in self._branches], 1)
+        z -= self.centre
+        z *= self.scale
+        return z
+
+    def summed(self, rows: Indices, weights: Floats) -> Floats:
+        """[columns of `weights`, features]."""
+        return np.sum([weights[at].T @ self[rows[at]] for at in chunks(rows)], 0)
+
+    def kernel(self, rows: Indices) -> Floats:
+        """The mean product of each two rows' features."""
+        kernel = np.empty((len(rows), len(rows)), np.float32)
+        for across in chunks(rows):
+            z = self[rows[across]]
+            kernel[across, across] = z @ z.T
+            for down in chunks(rows[: across.start]):
+                kernel[across, down] = z @ self[rows[down]].T
+                kernel[down, across] = kernel[across, down].T
+        kernel /= len(self.centre)
+        return kernel
+
+
+class Ridge:
+    """Fits any subset of its rows. It works over rows or over features, whichever are fewer."""
+
+    def __init__(self, z: Standardised, rows: Indices, targets: Floats, weights: Floats) -> None:
+        self._z, self._rows, self._targets, self._weights = z, rows, targets, weights
+        self._width = len(z.centre)
+
+    def fit(self, kept: Mask) -> tuple[Floats, Floats]:
+        """The weight [labels, features] and the bias that map standardised rows to targets."""
+        if len(self._rows) <= self._width:
+            shares = dual(self._kernel, self._targets, self._weights, kept)
+            return self._z.summed(self._rows[kept], shares) / np.float32(self._width), shares.sum(0)
+        gram, moment = (a - b for a, b in zip(self._all, self._sums(~kept), strict=True))
+        gram[np.diag_indices_from(gram)] += PENALTY
+        solution = _solve(gram, moment)
+        return solution[:-1].T / np.float32(self._width**0.5), solution[-1]
+
+    @cached_property
+    def _kernel(self) -> Floats:
+        return self._z.kernel(self._rows)
+
+    @cached_property
+    def _all(self) -> tuple[Floats, Floats]:
+        return self._sums(np.ones(len(self._rows), np.bool_))
+
+    def _sums(self, chosen: Mask) -> tuple[Floats, Floats]:
+        """The two sides of the normal equations. The last feature is the bias's constant."""
+        gram = np.zeros((self._width + 1,) * 2, np.float32)
+        moment = np.zeros((self._width + 1, self._targets.shape[1]), np.float32)
+        numbers = np.flatnonzero(chosen)
+        for at in (numbers[part] for part in chunks(numbers)):
+            root = np.sqrt(self._weights[at, None])
+            z = np.hstack([self._z[self._rows[at]] * (root / np.float32(self._width**0.5)), root])
+            gram += z.T @ z
+            moment += z.T @ (self._targets[at] * root)
+        return gram, moment
+
+
+def dual(kernel: Floats, targets: Floats, weights: Floats, kept: Mask) -> Floats:
+    """Each kept row's share in the fit. A row's prediction is (its kernel + 1) times these."""
+    system = kernel[np.ix_(kept, kept)]
+    system += 1  # the bias's constant
+    system[np.diag_indices_from(system)] += PENALTY / weights[kept]
+    return _solve(system, targets[kept])
+
+
+def balance(targets: Floats) -> Floats:
+    """A weight for each row, with a mean of 1: the inverse root of its rarest label's count."""
+    weights: Floats = (targets / np.sqrt(np.maximum(targets.sum(0), 1))).max(1)
+    return weights / weights.mean()
+
+
+def _solve(system: Floats, right: Floats) -> Floats:
+    factor = linalg.cho_factor(system.T, overwrite_a=True, check_finite=False)
+    return linalg.cho_solve(factor, right)

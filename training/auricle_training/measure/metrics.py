@@ -1,19 +1,23 @@
 """How good a task's verdicts are on labelled clips."""
 
+import math
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence, Set
+from dataclasses import dataclass, field
 from itertools import compress
 
 import numpy as np
-from scipy.stats import binomtest, rankdata
+from numpy.typing import NDArray
+from scipy.stats import binomtest, mannwhitneyu
 
 from auricle.api.replies import Status
-from auricle.task.head import Head, Scored
+from auricle.task.head import Head, Scored, Scores
+from auricle.task.manifest import Evidence
 from auricle_training.data.clips import Clip
+from auricle_training.labels import ANOMALY, NORMAL
 
 CALIBRATION_BINS = 10
-NORMAL, ANOMALY = "normal", "anomaly"
+_UNEQUAL = 1.5  # the commonest label's clips, over the rarest's
 
 
 @dataclass(frozen=True)
@@ -23,57 +27,59 @@ class Verdict:
     label: str | None
     score: float
     status: Status
-    right: bool  # the top label is one of the true ones
+    right: bool  # the reply's label is one of the true ones
     found: frozenset[str]  # every label that the task reports
-    distance: float = 0
+    scores: Scores = field(default_factory=lambda: np.empty(0), compare=False)
 
 
-def judge(head: Head, clip: Clip, scored: Scored | None) -> Verdict:
-    manifest, truth = head.manifest, clip.labels
+def judge(head: Head, clip: Clip, scored: Scored | None, normal: Set[str] = frozenset()) -> Verdict:
+    """`normal` has the data's labels that an anomaly task should not alarm on."""
+    labels, truth = head.manifest.labels, clip.labels
     if not head.supervised:
-        truth = (NORMAL if is_normal(clip) else ANOMALY,)
+        truth = (NORMAL if set(truth) <= normal else ANOMALY,)
     if scored is None:  # digital silence is right only as background
-        quiet = all(label.background for label in manifest.labels if label.name in truth)
-        return Verdict(clip, truth, None, 1, "silence", quiet, frozenset(truth if quiet else ()))
-    best = int(scored.scores.argmax())
-    label = manifest.labels[best].name
-    found = compress(manifest.label_names, head.found(scored.scores, head.thresholds))
-    status, score = head.status(scored), float(scored.scores[best])
-    right = label in truth
-    return Verdict(clip, truth, label, score, status, right, frozenset(found), scored.distance)
-
-
-def is_normal(clip: Clip) -> bool:
-    return all(label.casefold() in (NORMAL, "good", "ok", "healthy") for label in clip.labels)
+        quiet = all(label.background for label in labels if label.name in truth)
+        found = frozenset(truth if quiet else ())
+        scores = np.array([float(label.background) for label in labels])
+        return Verdict(clip, truth, None, 1, "silence", quiet, found, scores)
+    best = head.best(scored.scores)
+    label, score = labels[best].name, float(scored.scores[best])
+    found = frozenset(
+        compress(head.manifest.label_names, head.found(scored.scores, head.thresholds))
+    )
+    return Verdict(
+        clip, truth, label, score, head.status(scored), label in truth, found, scored.scores
+    )
 
 
 def summarise(verdicts: Sequence[Verdict], head: Head) -> dict[str, float]:
-    count = len(verdicts)
-    right = sum(verdict.right for verdict in verdicts)
-    low, high = binomtest(right, count).proportion_ci(method="wilson")
+    count, recall = len(verdicts), recalls(verdicts)
     truths = Counter(label for verdict in verdicts for label in verdict.truth)
-    metrics = {
-        "accuracy": right / count,
-        "accuracy_low": float(low),
-        "accuracy_high": float(high),
+    metrics = _with_interval("accuracy", np.mean([verdict.right for verdict in verdicts]), count)
+    metrics |= {
         "clips": count,
         "majority_baseline": max(truths.values()) / count,
         "calibration_error": sum(n * abs(s - a) for s, a, n in calibration(verdicts)) / count,
         "uncertain": sum(verdict.status == "uncertain" for verdict in verdicts) / count,
     }
+    if not head.supervised:
+        return metrics | _alarms(verdicts, recall, truths)
     if not head.exclusive:
-        metrics["exact_match"] = sum(v.found == set(v.truth) for v in verdicts) / count
-    if not head.supervised and len(truths) == 2:
-        ranks = rankdata([verdict.distance for verdict in verdicts])
-        rank = np.mean([r for r, v in zip(ranks, verdicts, strict=True) if ANOMALY in v.truth])
-        metrics["auc"] = float(rank - (truths[ANOMALY] + 1) / 2) / truths[NORMAL]
-    return metrics
+        return metrics | _by_label(verdicts, head.manifest.label_names)
+    # As many clips as would give a plain accuracy the same variance.
+    worth = len(truths) ** 2 / sum(1 / clips for clips in truths.values())
+    metrics |= _with_interval("balanced_accuracy", np.mean(list(recall.values())), worth)
+    return metrics | {"imbalance": max(truths.values()) / min(truths.values())}
 
 
 def recalls(verdicts: Sequence[Verdict]) -> dict[str, float]:
     totals = Counter(label for verdict in verdicts for label in verdict.truth)
     hits = Counter(label for v in verdicts for label in v.truth if label in v.found)
     return {label: hits[label] / totals[label] for label in sorted(totals)}
+
+
+def unmeasured(verdicts: Sequence[Verdict], head: Head) -> list[str]:
+    return sorted(set(head.manifest.label_names) - recalls(verdicts).keys())
 
 
 def calibration(verdicts: Sequence[Verdict]) -> list[tuple[float, float, int]]:
@@ -85,10 +91,88 @@ def calibration(verdicts: Sequence[Verdict]) -> list[tuple[float, float, int]]:
     return [(float(scores[m].mean()), float(right[m].mean()), int(m.sum())) for m in masks]
 
 
-def headline(metrics: dict[str, float]) -> str:
-    text = (
-        f"Accuracy {metrics['accuracy']:.1%} on {metrics['clips']:.0f} clips (95% interval "
-        f"{metrics['accuracy_low']:.1%} to {metrics['accuracy_high']:.1%}; always guessing the "
-        f"commonest label gets {metrics['majority_baseline']:.1%})."
+def precision_and_recall(scores: Scores, truth: NDArray[np.bool_]) -> tuple[Scores, Scores, Scores]:
+    """Each distinct score, from the highest, and both figures with that as the threshold."""
+    order = np.argsort(-scores, kind="stable")
+    ends = np.flatnonzero(np.diff(scores[order], append=-np.inf))
+    hits = np.cumsum(truth[order])[ends]
+    return scores[order][ends], hits / (ends + 1), hits / truth.sum()
+
+
+def headline(evidence: Evidence) -> str:
+    """Leads with the figure that suits the task, and names the labels that it leaves out."""
+    metrics, missing = evidence.metrics, ", ".join(map(repr, evidence.unmeasured[:10]))
+    if len(evidence.unmeasured) > 10:
+        missing += f" and {len(evidence.unmeasured) - 10} more"
+    gaps = f" Not measured, for want of held-out clips: {missing}." if missing else ""
+
+    def share(name: str) -> str:
+        low, high = metrics[f"{name}_low"], metrics[f"{name}_high"]
+        return f"{metrics[name]:.1%} (95% interval {low:.1%} to {high:.1%})"
+
+    if not metrics:
+        return "No label has clips from two recordings, so nothing could be measured."
+    clips = f"{metrics['clips']:.0f} clips"
+    if rates := [x for x in ("detection_rate", "false_alarm_rate") if x in metrics]:
+        words = {"detection_rate": "Faults detected", "false_alarm_rate": "False alarms"}
+        parts = [f"AUC {metrics['auc']:.3f}"] if "auc" in metrics else []
+        return (
+            ". ".join([*parts, *(f"{words[x]}: {share(x)}" for x in rates)])
+            + f", on {clips}.{gaps}"
+        )
+    if "mean_average_precision" in metrics:
+        mean_ap, f1 = metrics["mean_average_precision"], metrics["f1"]
+        return f"Mean average precision {mean_ap:.3f}, and mean F1 {f1:.3f}, on {clips}.{gaps}"
+    if len(evidence.recall) < 2:
+        return f"Only one label has held-out clips. Its recall is {share('accuracy')}.{gaps}"
+    plain = f"always guessing the commonest label gets {metrics['majority_baseline']:.1%}"
+    if metrics.get("imbalance", 1) < _UNEQUAL:
+        return f"Accuracy {share('accuracy')} on {clips}; {plain}.{gaps}"
+    return (
+        f"Balanced accuracy {share('balanced_accuracy')}, in which each label counts the same. "
+        f"Of all {clips} {metrics['accuracy']:.1%} are right; {plain}.{gaps}"
     )
-    return f"{text} AUC {metrics['auc']:.3f}." if "auc" in metrics else text
+
+
+def _with_interval(name: str, share: float | np.floating, count: float) -> dict[str, float]:
+    """Wilson's, at 95%. It takes whole counts, so they are rounded outward."""
+    clips = round(count)
+    hits = round(float(share) * clips, 6)
+    low = binomtest(math.floor(hits), clips).proportion_ci(method="wilson").low
+    high = binomtest(math.ceil(hits), clips).proportion_ci(method="wilson").high
+    return {name: float(share), f"{name}_low": float(low), f"{name}_high": float(high)}
+
+
+def _alarms(
+    verdicts: Sequence[Verdict], recall: dict[str, float], truths: Counter[str]
+) -> dict[str, float]:
+    metrics: dict[str, float] = {}
+    if NORMAL in recall:
+        metrics |= _with_interval("false_alarm_rate", 1 - recall[NORMAL], truths[NORMAL])
+    if ANOMALY in recall:
+        metrics |= _with_interval("detection_rate", recall[ANOMALY], truths[ANOMALY])
+    if len(recall) == 2:
+        # The scores themselves round to 1 long before their ratio stops growing.
+        odds = np.diff(np.log(np.maximum([verdict.scores for verdict in verdicts], 1e-300))).ravel()
+        faulty = np.array([ANOMALY in verdict.truth for verdict in verdicts])
+        pairs = truths[NORMAL] * truths[ANOMALY]
+        metrics["auc"] = (
+            float(mannwhitneyu(odds[faulty], odds[~faulty], method="asymptotic").statistic) / pairs
+        )
+    return metrics
+
+
+def _by_label(verdicts: Sequence[Verdict], names: Sequence[str]) -> dict[str, float]:
+    scores, areas, f1s = np.array([verdict.scores for verdict in verdicts]), [], []
+    for name, column in zip(names, scores.T, strict=True):
+        truth = np.array([name in verdict.truth for verdict in verdicts])
+        if truth.any():
+            _, precision, recall = precision_and_recall(column, truth)
+            areas.append(np.diff(recall, prepend=0) @ precision)
+            found = np.array([name in verdict.found for verdict in verdicts])
+            f1s.append(2 * (found & truth).sum() / (found.sum() + truth.sum()))
+    return {
+        "mean_average_precision": float(np.mean(areas)),
+        "f1": float(np.mean(f1s)),
+        "exact_match": float(np.mean([v.found == set(v.truth) for v in verdicts])),
+    }

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from auricle.atomic import drafted
 from auricle.audio.windows import windows
 from auricle.task.manifest import Manifest
 from auricle_training.measure.metrics import Verdict, calibration, headline
@@ -37,7 +38,7 @@ def write_report(
     )
     page = templates.get_template("report.html.jinja").render(
         manifest=manifest,
-        headline=headline(manifest.evidence.metrics) if verdicts else None,
+        headline=headline(manifest.evidence) if verdicts else None,
         curves={name: [point[name] for point in curves] for name in (curves[0] if curves else ())},
         bins=calibration(verdicts) if verdicts else [],
         labels=shown,
@@ -46,7 +47,8 @@ def write_report(
         mistakes=list(zip(worst, _sounds(worst, manifest), strict=True)),
         slowed=manifest.front_end.sample_rate > _PLAYABLE_RATE,
     )
-    path.write_text(page, "utf-8", "replace")
+    with drafted(path) as draft:
+        draft.write_text(page, "utf-8", "replace")
 
 
 def _sounds(verdicts: Sequence[Verdict], manifest: Manifest) -> list[str]:

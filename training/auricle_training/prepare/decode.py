@@ -10,8 +10,9 @@ import numpy as np
 
 from auricle.audio.decode import Recording
 from auricle.audio.front_end import Floats
-from auricle.errors import AuricleError
+from auricle.errors import BadAudio, BadRequest, TooLarge
 from auricle_training.data.clips import Clip
+from auricle_training.disk_rows import needing_space
 
 _IN_MEMORY_BYTES = 32 * 2**20  # longer recordings are mapped from disk
 
@@ -19,9 +20,15 @@ _IN_MEMORY_BYTES = 32 * 2**20  # longer recordings are mapped from disk
 @dataclass(frozen=True)
 class Decoded:
     index: int  # of the clip
-    samples: Floats
+    recording: Floats  # the whole file
     sample_rate: int
+    start: int = 0
+    end: int = 0
     problem: str | None = None  # why there are no samples
+
+    @property
+    def samples(self) -> Floats:
+        return self.recording[self.start : self.end]
 
 
 def decode_clips(clips: Sequence[Clip], sample_rate: int | None) -> Iterator[Decoded]:
@@ -32,27 +39,30 @@ def decode_clips(clips: Sequence[Clip], sample_rate: int | None) -> Iterator[Dec
     for path, indices in by_file.items():
         try:
             samples, rate = _decode(path, sample_rate)
-        except (AuricleError, OSError) as error:
+        except (BadAudio, BadRequest, TooLarge, OSError) as error:
             problem = getattr(error, "strerror", None) or str(error)
-            yield from (Decoded(i, np.empty(0, np.float32), 1, problem) for i in indices)
+            yield from (Decoded(i, np.empty(0, np.float32), 1, problem=problem) for i in indices)
             continue
         for index in indices:
             start_s, end_s = clips[index].start_s, clips[index].end_s
-            part = samples[round(start_s * rate) : None if end_s is None else round(end_s * rate)]
+            start = round(start_s * rate)
+            end = len(samples) if end_s is None else round(min(end_s * rate, len(samples)))
             late = f"It starts at {start_s:g} s, and the file ends at {len(samples) / rate:.2f} s."
-            yield Decoded(index, part, rate, None if len(part) else late)
+            yield Decoded(index, samples, rate, start, end, None if start < end else late)
 
 
 def _decode(path: Path, sample_rate: int | None) -> tuple[Floats, int]:
     with (
         path.open("rb") as file,
         Recording(file) as recording,
+        needing_space("the temporary folder, which TMPDIR sets,"),
         tempfile.SpooledTemporaryFile(_IN_MEMORY_BYTES) as spool,
     ):
         rate = sample_rate or recording.sample_rate
         for block in recording.blocks(rate):
             spool.write(block.tobytes())
         if spool.tell() > _IN_MEMORY_BYTES:
+            spool.flush()
             return np.asarray(np.memmap(spool, np.float32, "r")), rate
         spool.seek(0)
         return np.frombuffer(spool.read(), np.float32), rate

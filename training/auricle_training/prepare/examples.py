@@ -1,101 +1,114 @@
-"""Every clip's windows as mel power, on disk, so that memory stays flat as the data grows."""
+"""Every clip's windows, on disk, so that memory stays flat as the data grows."""
 
 import hashlib
-import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import islice
+from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from auricle.audio.front_end import Floats, FrontEnd
-from auricle.audio.windows import windows
-from auricle.errors import BadData
-from auricle_training.prepare.decode import decode_clips
-from auricle_training.prepare.disk_rows import DiskRows
-from auricle_training.prepare.survey import Surveyed
-from auricle_training.progress import Progress
+from auricle.audio.presets import fast_front_end
+from auricle.audio.windows import Window
+from auricle_training.data.clips import Clip
+from auricle_training.disk_rows import DiskRows
+from auricle_training.prepare.cutting import Cut
 
 Indices = NDArray[np.intp]
+Mask = NDArray[np.bool_]
 
 FINGERPRINT = 256
-_BACKGROUND_WINDOWS = 64  # from one clip, evenly spread
+_FINGERPRINT_FRAMES = 128
 _REPRESENTATIVE = 0.01  # a window 20 dB under its clip's loudest may not hold what the label names
 
 
 @dataclass(frozen=True)
-class Examples:
-    power: DiskRows  # [windows, mels, frames]
-    clip: Indices  # each window's clip
-    loudness: NDArray[np.float64]
-    representative: NDArray[np.bool_]  # whether the window can stand for its clip's labels
-    fingerprints: Floats  # [clips, FINGERPRINT], of unit length
-    digest: str
+class Example:
+    clip: int
+    length: int
+    loudness: float
+    digest: bytes
+    served: bool  # a server would cut this from the clip. The others are variations, to learn from
+    learnt: bool  # it can stand for its clip's labels
 
-    def of(self, clips: Indices, *, representative: bool = False) -> Indices:
-        """The windows of these clips."""
-        return np.flatnonzero(
-            np.isin(self.clip, clips) & (self.representative if representative else True)
+
+class Table(NamedTuple):
+    """Every window's fields, as columns."""
+
+    clip: Indices
+    loudness: NDArray[np.float64]
+    served: Mask
+    learnt: Mask
+
+
+class Examples:
+    """Windows are known by their numbers. Add all of them before reading `table`."""
+
+    def __init__(self, front_end: FrontEnd, scratch: Path) -> None:
+        self.size = front_end.window
+        self.clips: list[Clip] = []
+        self.stretches: list[bool] = []  # for each clip; see `Cut`
+        self.fingerprints: list[Floats] = []  # for each clip, of unit length
+        self.windows: list[Example] = []
+        self._samples = DiskRows(scratch, self.size)
+        self._outline = fast_front_end(
+            front_end.sample_rate, front_end.window_s, _FINGERPRINT_FRAMES
         )
 
+    def add_clip(self, cut: Cut, *, every_window: bool) -> None:
+        """`every_window` lets quiet windows stand for the clip too, as background's do."""
+        number, loudest = len(self.clips), max(cut.windows, key=lambda window: window.loudness)
+        self.clips.append(cut.clip)
+        self.stretches.append(cut.stretch)
+        self.fingerprints.append(self._fingerprint(loudest.samples))
+        least = 0 if every_window else _REPRESENTATIVE * loudest.loudness
+        for window in cut.windows:
+            self._add(number, window, served=True, learnt=window.loudness >= least)
+        for samples in cut.shifted:
+            self.add_variation(number, samples)
 
-@dataclass(frozen=True)
-class TrainingSet:
-    """Windows of `power`, each with a target row."""
+    def add_variation(self, clip: int, samples: Floats) -> None:
+        if not (window := Window.of(samples)).silent:
+            self._add(clip, window, served=False, learnt=True)
 
-    power: DiskRows
-    windows: Indices
-    targets: Floats
-    exclusive: bool  # one label for each clip
+    def samples(self, windows: Iterable[int]) -> Iterator[Floats]:
+        return (self._samples[[i]][0, : self.windows[i].length] for i in windows)
 
+    @cached_property
+    def table(self) -> Table:
+        rows = ((x.clip, x.loudness, x.served, x.learnt) for x in self.windows)
+        return Table(*map(np.array, zip(*rows, strict=True)))
 
-def make_examples(
-    clips: Sequence[Surveyed],
-    front_end: FrontEnd,
-    scratch: Path,
-    progress: Progress,
-    *,
-    every_window: bool,
-) -> Examples:
-    """`every_window` lets quiet windows stand for their clip too, as normal audio's do."""
-    owners, loudness, representative, digest = [], [], [], hashlib.sha256()
-    fingerprints = np.zeros((len(clips), FINGERPRINT), np.float32)
-    found = decode_clips([surveyed.clip for surveyed in clips], front_end.sample_rate)
-    stored = DiskRows(scratch, front_end.mels, front_end.frames)
-    for decoded in progress.track(found, "Making spectrograms", len(clips)):
-        background = clips[decoded.index].background
-        count = len(decoded.samples) / front_end.window
-        step = math.ceil(count / _BACKGROUND_WINDOWS) if background else 1
-        levels, loudest = [], 0.0
-        for window in islice(windows([decoded.samples], front_end.window), 0, None, step or 1):
-            if window.silent:
-                continue
-            power = front_end.mel_power(window.samples)
-            stored.extend(power[None])
-            digest.update(power.tobytes())
-            levels.append(window.loudness)
-            if window.loudness > loudest:
-                loudest = window.loudness
-                fingerprints[decoded.index] = _fingerprint(front_end.compress(power))
-        floor = 0 if background or every_window else _REPRESENTATIVE * loudest
-        owners += [decoded.index] * len(levels)
-        loudness += levels
-        representative += [level >= floor for level in levels]
-    if not owners:
-        raise BadData("The clips hold no sound in the task's band. Try another --sample-rate.")
-    arrays = np.array(owners), np.array(loudness), np.array(representative)
-    return Examples(stored, *arrays, fingerprints, digest.hexdigest())
+    def served(self, clips: Mask) -> Indices:
+        return np.flatnonzero(clips[self.table.clip] & self.table.served)
 
+    def learnt(self, clips: Mask) -> Indices:
+        return np.flatnonzero(clips[self.table.clip] & self.table.learnt)
 
-def _fingerprint(spectrogram: Floats) -> Floats:
-    """A random projection of the change between frames.
+    def sample(self, windows: Indices, most: int) -> Indices:
+        """Labels take turns, in an order that the audio sets, so one more clip changes little."""
+        turns, taken = {}, dict.fromkeys((clip.labels for clip in self.clips), 0)
+        for number in sorted(windows.tolist(), key=lambda number: self.windows[number].digest):
+            labels = self.clips[self.windows[number].clip].labels
+            turns[number] = taken[labels] = taken[labels] + 1
+        return np.sort(np.array(sorted(turns, key=turns.__getitem__)[:most], np.intp))
 
-    That is a recording's own texture: a copy keeps it, and another take of the same sound does not.
-    """
-    texture = np.diff(spectrogram).ravel()
-    texture = texture[: len(texture) // FINGERPRINT * FINGERPRINT]
-    signs = np.random.default_rng(0).integers(0, 2, len(texture), np.int8) * 2 - 1
-    sketch: Floats = (texture * signs).reshape(-1, FINGERPRINT).sum(0)
-    return sketch / max(float(np.sqrt(np.square(sketch).sum())), 1e-12)
+    def _add(self, clip: int, window: Window, *, served: bool, learnt: bool) -> None:
+        samples = np.ascontiguousarray(window.samples, np.float32)
+        digest = hashlib.sha256(samples.data).digest()
+        self.windows.append(Example(clip, len(samples), window.loudness, digest, served, learnt))
+        self._samples.extend(np.pad(samples, (0, self.size - len(samples)))[None])
+
+    def _fingerprint(self, samples: Floats) -> Floats:
+        """A random projection of the change between frames.
+
+        That is a recording's own texture: a copy keeps it, and another take of a sound does not.
+        """
+        texture = np.diff(self._outline.spectrogram(samples[: self._outline.window])).ravel()
+        texture = texture[: len(texture) // FINGERPRINT * FINGERPRINT]
+        signs = np.random.default_rng(0).integers(0, 2, len(texture), np.int8) * 2 - 1
+        sketch: Floats = (texture * signs).reshape(-1, FINGERPRINT).sum(0)
+        return sketch / max(float(np.sqrt(np.square(sketch).sum())), 1e-12)

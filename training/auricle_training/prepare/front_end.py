@@ -11,6 +11,7 @@ from auricle.audio.windows import TAIL, windows
 from auricle.backbones.backbone import Backbone
 from auricle.errors import BadRequest
 from auricle_training.options import Options
+from auricle_training.prepare.cutting import EVENT_SHARE, is_span
 from auricle_training.prepare.decode import decode_clips
 from auricle_training.prepare.probe import leave_one_out
 from auricle_training.prepare.survey import Surveyed
@@ -20,25 +21,29 @@ _LONG_WINDOW_S = 5
 _BAND_CLIPS = 300
 
 
-def choose_front_end(clips: Sequence[Surveyed], options: Options, backbone: Backbone) -> FrontEnd:
-    """`clips` must leave out the test set."""
+def choose_front_ends(
+    clips: Sequence[Surveyed], options: Options, backbones: Sequence[Backbone]
+) -> list[FrontEnd]:
+    """One for each backbone, all with one window and rate. `clips` must leave out the test set."""
+    backbone = backbones[0]  # those that have limits of their own come alone
     fixed = backbone.fixed_windows_s(options.purpose)
-    if options.window_s and not fixed:
-        window_s = options.window_s
-    else:
+    window_s = options.window_s
+    if fixed or not window_s:
         events = [clip for clip in clips if not clip.background] or clips
-        typical_s = options.window_s or np.percentile([clip.duration_s for clip in events], 90)
+        # An event in a recording needs room to lie anywhere in a window.
+        needed = [x.duration_s / (EVENT_SHARE if is_span(x.clip) else 1) for x in events]
+        typical_s = window_s or np.percentile(needed, 90)
         enough = (s for s in fixed or FAST_WINDOWS_S if typical_s <= s * (1 + TAIL))
         window_s = next(enough, _LONG_WINDOW_S)
     if backbone.fixed_rate and options.sample_rate:
         raise BadRequest("This backbone has its own front end. Leave out --sample-rate.")
     rate = backbone.fixed_rate or options.sample_rate
     rate = rate or (RATE if options.purpose == "paper" else _choose_rate(clips, window_s))
-    front_end = backbone.front_end(window_s, rate, options.purpose)
+    front_ends = [each.front_end(window_s, rate, options.purpose) for each in backbones]
     if not options.keep_level:
-        return front_end
+        return front_ends
     quiet, loud = np.clip(np.percentile([clip.peak_db for clip in clips], [5, 95]), -140, 40)
-    return backbone.keeping_level(front_end, quiet, loud)
+    return [b.keeping_level(x, quiet, loud) for b, x in zip(backbones, front_ends, strict=True)]
 
 
 def _choose_rate(clips: Sequence[Surveyed], window_s: float) -> int:

@@ -1,10 +1,9 @@
-"""Divides clips into training, validation and test sets, with related clips on one side."""
+"""Divides clips into folds and a test set, with related clips on one side of every division."""
 
 import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from itertools import compress
 
 import numpy as np
 from scipy.sparse import coo_array
@@ -12,86 +11,102 @@ from scipy.sparse.csgraph import connected_components
 
 from auricle.audio.front_end import Floats
 from auricle_training.data.clips import Clip
-from auricle_training.prepare.examples import Indices
+from auricle_training.prepare.examples import Indices, Mask
 
+FOLDS = 5
 _SAME_RECORDING = 0.95  # the cosine between fingerprints
 
 
 @dataclass(frozen=True)
 class Sides:
-    train: Indices
-    validation: Indices  # calibrates the scores
-    test: Indices
-    groups: Indices  # each clip's; related clips share one
+    """Each field has a value for each clip."""
+
+    fold: Indices  # -1 for a clip that is not learnt
+    test: Mask
+    checkable: Mask  # its labels can be learnt from the other folds
+    groups: Indices  # related clips share one
     description: str
 
     @property
-    def measured(self) -> Indices:
-        """The clips that a task's figures come from."""
-        return self.test if len(self.test) else self.validation
+    def train(self) -> Mask:
+        return self.fold >= 0
 
 
-def split(
-    clips: Sequence[Clip], fingerprints: Floats, test_fold: int | None, seed: int, *, validate: bool
-) -> Sides:
+def split(clips: Sequence[Clip], fingerprints: Floats, seed: int, unlearnt: Mask) -> Sides:
+    """`unlearnt` marks clips that can only test, and that no other clip need be kept apart from."""
     groups = related(clips, fingerprints)
     test = np.array([clip.split == "test" for clip in clips])
-    free = ~np.isin(groups, groups[test])
-    validation = free & np.array([clip.split == "validation" for clip in clips]) & validate
-    how = "the data's own"
-    if validate and not validation.any():
-        # With a test set to report on, validation only has to calibrate, so it can be smaller.
-        validation = _hold_out(clips, groups, free, 0.1 if test.any() else 0.2, seed)
-        how = "held out by group"
-    train = free & ~np.isin(groups, groups[validation])
-    parts = [f"{train.sum()} clips to train on"]
-    if validate:
-        parts.append(f"{validation.sum()} for validation ({how})")
+    train = ~np.isin(groups, groups[test]) & ~unlearnt
+    test |= unlearnt
+    fold = _folds(clips, groups, train, seed)
+    homes = defaultdict(set)
+    for index in np.flatnonzero(train).tolist():
+        for label in clips[index].labels:
+            homes[label].add(fold[index])
+    checkable = train & [all(len(homes[label]) > 1 for label in clip.labels) for clip in clips]
+    parts = [f"{train.sum()} clips to learn from"]
     if test.any():
-        origin = "the data's own" if test_fold is None else f"fold {test_fold}"
-        parts.append(f"{test.sum()} to test on ({origin})")
-    if leaks := (~(train | validation | test)).sum():
-        parts.append(f"{leaks} left out for sharing a recording or group with a held-out clip")
-    train_at, validation_at, test_at = map(np.flatnonzero, (train, validation, test))
-    return Sides(train_at, validation_at, test_at, groups, ", ".join(parts))
+        parts.append(f"{test.sum()} to test on")
+    if leaks := (~(train | test)).sum():
+        parts.append(f"{leaks} left out for sharing a recording or group with a test clip")
+    return Sides(fold, test, checkable, groups, ", ".join(parts))
 
 
 def related(clips: Sequence[Clip], fingerprints: Floats) -> Indices:
     """Numbers the groups that a shared file, a shared group name or the same sound joins."""
     first: dict[Hashable, int] = {}
+    files = {path: path.resolve() for path in {clip.path for clip in clips}}
     pairs = [
         (index, first.setdefault(key, index))
         for index, clip in enumerate(clips)
-        for key in (clip.path.resolve(), clip.group)
+        for key in (files[clip.path], clip.group)
         if key is not None
     ]
+    groups = _joined(np.arange(len(clips)), *np.array(pairs).T)
     for start in range(0, len(clips), 256):
         alike = fingerprints[start : start + 256] @ fingerprints[: start + 256].T > _SAME_RECORDING
-        pairs += [(start + i, int(row.argmax())) for i, row in enumerate(alike) if row.any()]
-    links = coo_array((np.ones(len(pairs)), np.array(pairs).T), shape=(len(clips), len(clips)))
-    return connected_components(links, directed=False)[1]
+        later, earlier = np.nonzero(alike)
+        groups = _joined(groups, start + later, earlier)
+    return groups
 
 
-def _hold_out(
-    clips: Sequence[Clip], groups: Indices, free: np.ndarray, share: float, seed: int
-) -> np.ndarray:
-    """Takes whole groups until each label has its share, but never half of a label's clips."""
+def _joined(groups: Indices, ones: Indices, others: Indices) -> Indices:
+    links = coo_array((np.ones(len(ones)), (groups[ones], groups[others])), (len(groups),) * 2)
+    return connected_components(links, directed=False)[1][groups]
+
+
+def _folds(clips: Sequence[Clip], groups: Indices, train: Mask, seed: int) -> Indices:
+    """Gives each group to the fold that has the least of its labels. The rarest labels go first.
+
+    Fold 0 is all that a trained network is checked on, so it wins ties, and has the data's own
+    validation clips.
+    """
     members = defaultdict(list)
-    for index in np.flatnonzero(free).tolist():
+    for index in np.flatnonzero(train).tolist():
         members[groups[index]].append(index)
-    totals = Counter(label for clip in compress(clips, free) for label in clip.labels)
+    counts = {
+        g: Counter(x for i in at for x in clips[i].labels or [""]) for g, at in members.items()
+    }
+    totals, holders = Counter[str](), Counter[str]()
+    for count in counts.values():
+        totals.update(count)
+        holders.update(count.keys())
 
-    def lot(indices: list[int]) -> bytes:  # by name, so that adding clips moves few across
-        clip = clips[indices[0]]
-        return hashlib.sha256(ascii((seed, clip.group or clip.path.name)).encode()).digest()
+    def chosen(group: int) -> bool:
+        return any(clips[index].split == "validation" for index in members[group])
 
-    held, taken = np.zeros(len(clips), bool), Counter[str]()
-    # The second round takes larger groups, for labels that the first left with nothing.
-    for quota, most in (share, 1.25 * share), (1e-9, 0.499):
-        for indices in sorted(members.values(), key=lot):
-            counts = Counter(label for index in indices for label in clips[index].labels)
-            wanted = any(taken[label] < quota * totals[label] for label in counts)
-            if wanted and all(taken[x] + n <= most * totals[x] for x, n in counts.items()):
-                held[indices] = True
-                taken += counts
-    return held
+    def turn(group: int) -> tuple[bool, int, bytes]:
+        clip = clips[members[group][0]]
+        lot = hashlib.sha256(ascii((seed, clip.group or clip.path.name)).encode()).digest()
+        return not chosen(group), min(holders[label] for label in counts[group]), lot
+
+    fold, taken = np.full(len(clips), -1), [Counter[str]() for _ in range(FOLDS)]
+    for group in sorted(members, key=turn):
+        count = counts[group]
+        load = [sum(n * held[x] / totals[x] ** 2 for x, n in count.items()) for held in taken]
+        if min(holders[label] for label in count) == 1 and len(members) > 1:
+            load[0] = np.inf  # no other group could teach its label
+        best = 0 if chosen(group) else int(np.argmin(load))
+        fold[members[group]] = best
+        taken[best].update(count)
+    return fold

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from auricle.errors import BadData
 from auricle_training.data.clips import Clip
+from auricle_training.prepare.cutting import is_background
 from auricle_training.prepare.decode import decode_clips
 from auricle_training.progress import Progress
 
@@ -26,18 +27,16 @@ def survey(
     usable, problems = {}, []
     for decoded in progress.track(decode_clips(clips, None), "Reading clips", len(clips)):
         clip = clips[decoded.index]
-        is_background = bool(clip.labels) and all(label in background for label in clip.labels)
+        quiet = is_background(clip, background)
         if decoded.problem:
-            if not (is_background and clip.start_s):  # the gap after a file's last event
+            if not (quiet and clip.start_s):  # the gap after a file's last event
                 problems.append(f"{clip.path}: {decoded.problem}")
         elif (peak := (float(decoded.samples.max()) - float(decoded.samples.min())) / 2) == 0:
             problems.append(f"{clip.path}: It is digital silence, which needs no training.")
         else:
             duration_s = len(decoded.samples) / decoded.sample_rate
             peak_db = 20 * math.log10(peak)
-            usable[decoded.index] = Surveyed(
-                clip, duration_s, decoded.sample_rate, peak_db, is_background
-            )
+            usable[decoded.index] = Surveyed(clip, duration_s, decoded.sample_rate, peak_db, quiet)
     if problems:
         progress.say(f"{len(problems)} of {len(clips)} clips cannot be used, and are left out:")
         for problem in problems:

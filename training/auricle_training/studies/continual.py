@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
+from itertools import compress
 from typing import Any
 
 from matplotlib.figure import Figure
@@ -87,10 +88,10 @@ def _served(study: Study, adapters: Sequence[Trial]) -> Stages:
     def measure(trial: Trial) -> dict[str, Any]:
         plan, file, digest, verdicts = trial.subject.plan, trial.file, hashlib.sha256(), []
         head = file.head()
-        clips = [plan.clips[index] for index in plan.sides.measured]
-        for index, scored in score_clips(engine, file, clips, study.progress, "Scoring"):
+        clips = list(compress(plan.examples.clips, plan.sides.test))
+        for cut, scored in score_clips(engine, file, clips, study.progress, "Scoring"):
             digest.update(scored.scores.tobytes() if scored else b"")
-            verdicts.append(judge(head, clips[index], scored))
+            verdicts.append(judge(head, cut.clip, scored))
         return {**summarise(verdicts, head), "scores_sha256": digest.hexdigest()}
 
     # The newest first, so that the engine has run it before it comes back to the others.

@@ -36,9 +36,10 @@ class Findings:
 
 def setting_of(trial: Trial) -> str:
     manifest, options = trial.file.manifest, trial.subject.options
+    backbone = trial.subject.plan.backbones.first
     return (
         f"{trial.subject.name}: the {options.profile or 'fast'} profile on "
-        f"{trial.subject.plan.backbone.name}, {manifest.evidence.recipe['epochs']} epochs, seed "
+        f"{backbone.name}, {manifest.evidence.recipe['epochs']} epochs, seed "
         f"{options.seed}; {manifest.evidence.split}."
     )
 

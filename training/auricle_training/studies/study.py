@@ -28,6 +28,7 @@ class Study:
         max_clips: int | None = None,
         retime: bool = False,
     ) -> None:
+        options = dataclasses.replace(options, profile=options.profile or "fast")
         self.options, self.progress = options, progress
         self.backbone = find_backbone(options.backbone or defaults.BACKBONE)
         out.mkdir(parents=True, exist_ok=True)

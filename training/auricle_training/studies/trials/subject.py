@@ -44,9 +44,16 @@ class Subject:
     @cached_property
     def plan(self) -> Plan:
         plan = make_plan(self._data, self.options, self._scratch, self._progress)
-        if not len(plan.sides.measured):
+        sides = plan.sides
+        if sides.test.any():
+            return plan
+        held = sides.fold == 0  # with no test set, one fold stands in for it
+        if not (test := held & sides.checkable).any():
             raise BadData(f"No clip of {self.name} can be held out to measure on. Add recordings.")
-        return plan
+        fold, kept = np.where(held, -1, sides.fold), sides.train & ~held
+        description = f"{kept.sum()} clips to learn from, {test.sum()} held out by group"
+        sides = dataclasses.replace(sides, fold=fold, test=test, description=description)
+        return dataclasses.replace(plan, sides=sides)
 
 
 def _capped(clips: Sequence[Clip], options: Options, most: int) -> tuple[Clip, ...]:

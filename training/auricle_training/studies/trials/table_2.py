@@ -6,7 +6,7 @@ import torch
 
 from auricle.backbones.backbone import Graph
 from auricle.backbones.transformer import Transformer
-from auricle_training.learn.encoders import AdapterEncoder, BackboneEncoder
+from auricle_training.learn.network.encoders import AdapterEncoder, BackboneEncoder
 from auricle_training.studies.trials import tunings
 
 

@@ -2,23 +2,32 @@
 
 import dataclasses
 import math
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from safetensors.torch import load_file, save_file
 
-from auricle.backbones.backbone import Graph
+from auricle.audio.front_end import Floats
+from auricle.backbones.backbone import Graph, Tensors
 from auricle.backbones.transformer import Transformer, profile_of
 from auricle.model.profile import Attention, Grid
 from auricle.task.file import TaskFile
-from auricle_training.learn.encoders import Encoder, changing_state
-from auricle_training.learn.recipe import Recipe
+from auricle.task.manifest import Branch
+from auricle_training.learn.evidence import finish, verdicts_on_test_set
+from auricle_training.learn.features import Features
+from auricle_training.learn.fit import Run, fit_classifier
+from auricle_training.learn.network.encoders import Encoder, changing_state
+from auricle_training.learn.network.recipe import Recipe
+from auricle_training.learn.network.stages import Stages
+from auricle_training.measure.metrics import summarise
 from auricle_training.progress import Progress
 from auricle_training.studies.trials.results import Results
 from auricle_training.studies.trials.subject import Subject
 from auricle_training.studies.trials.table_2 import ADAPTER, FULL, Method
-from auricle_training.train import Run
 
 _FILE, _WEIGHTS = "task.safetensors", "backbone.safetensors"
 
@@ -63,10 +72,24 @@ class Trial:
         return (self.folder / _WEIGHTS).stat().st_size
 
 
+class _InTorch(Features):
+    """For a backbone that has been changed in ways that no engine runs."""
+
+    def __init__(self, encoder: Encoder) -> None:
+        self._encoder = encoder
+
+    def of(
+        self, branch: Branch, learned: Tensors, windows: Iterable[Floats], *, int8: bool = False
+    ) -> Iterator[Floats]:
+        spectrograms = map(branch.front_end.spectrogram, windows)
+        while batch := list(islice(spectrograms, self._encoder.rows)):
+            yield from self._encoder.features(np.stack(batch))
+
+
 class Trials:
     def __init__(self, backbone: Transformer, results: Results, progress: Progress) -> None:
         self._backbone, self._results, self._progress = backbone, results, progress
-        self._recipes: dict[Subject, Recipe | None] = {}
+        self._recipes: dict[Subject, Recipe] = {}
 
     def run(
         self,
@@ -83,11 +106,16 @@ class Trials:
             self._progress.say(f"{subject.name}: {method.name}, {attention} attention.")
             recipe = self._recipe(subject, method, folder)
             run, encoder = self._start(subject, method, attention, after, folder)
-            file, _ = run.finish(run.learn(recipe))
-            (folder / _FILE).write_bytes(file.to_bytes())
+            plan, branches = run.plan, run.plan.branches
+            if recipe:
+                stages = Stages(run, branches, [{}], encoder)
+                fit = stages.first(recipe, np.zeros_like(plan.sides.test))
+            else:
+                fit = fit_classifier(run, branches, [{}], folds=())
+            (folder / _FILE).write_bytes(finish(run, fit)[0].to_bytes())
             if method == FULL:
                 save_file(changing_state(encoder), folder / _WEIGHTS)
-            windows = len(run.plan.examples.of(run.plan.sides.train, representative=True))
+            windows = len(plan.examples.learnt(plan.sides.train))
             batch, epochs = (recipe.batch, recipe.epochs) if recipe else (encoder.rows, 1)
             return {
                 "parameters": sum(parameter.numel() for parameter in encoder.learned()),
@@ -106,7 +134,7 @@ class Trials:
 
         def measure() -> dict[str, float]:
             run, _ = self._start(earlier.subject, FULL, "global", later, folder)
-            return run.finish(earlier.file)[0].manifest.evidence.metrics
+            return summarise(verdicts_on_test_set(run, earlier.file), earlier.file.head())
 
         return earlier.metrics if earlier == later else self._results.recall(folder, measure)
 
@@ -119,23 +147,22 @@ class Trials:
         folder: Path,
     ) -> tuple[Run, Encoder]:
         plan, options = subject.plan, subject.options
-        assert plan.manifest.profile
-        profile = dataclasses.replace(plan.manifest.profile, attention=attention)
+        (branch,) = plan.branches
+        profile = dataclasses.replace(profile_of(branch.graph), attention=attention)
         kind = "adapter" if method == ADAPTER else "linear"
-        manifest = plan.manifest.model_copy(update={"profile": profile, "kind": kind})
-        graph = manifest.graph
-        encoder = method.encoder(self._backbone, graph, options.device, options.seed)
+        branch = branch.model_copy(update={"profile": profile, "kind": kind})
+        encoder = method.encoder(self._backbone, branch.graph, options.device, options.seed)
         if after:
             encoder.load_state_dict(load_file(after.folder / _WEIGHTS))
-        plan = dataclasses.replace(plan, manifest=manifest)
-        return Run(plan, encoder, options, folder, self._progress), encoder
+        plan = dataclasses.replace(plan, branches=[branch])
+        return Run(plan, _InTorch(encoder), folder, self._progress), encoder
 
     def _recipe(self, subject: Subject, method: Method, folder: Path) -> Recipe | None:
         """The adapter's, for every method, but for the rate. The paper has one rate for all."""
         if method.rate is None:
             return None
         if subject not in self._recipes:
-            run, _ = self._start(subject, ADAPTER, "global", None, folder)
-            self._recipes[subject] = run.usual_recipe()
+            run, encoder = self._start(subject, ADAPTER, "global", None, folder)
+            self._recipes[subject] = Stages(run, run.plan.branches, [{}], encoder).usual_recipe()
         recipe = self._recipes[subject]
-        return dataclasses.replace(recipe, rate=method.rate) if recipe and recipe.tuned else recipe
+        return dataclasses.replace(recipe, rate=method.rate) if recipe.scheduled else recipe

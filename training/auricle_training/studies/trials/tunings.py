@@ -11,7 +11,7 @@ from auricle.model.adapter import Adapter
 from auricle.model.attention import Attend
 from auricle.model.profile import BOTTLENECK
 from auricle.model.transformer import FrozenTransformer
-from auricle_training.learn.encoders import BackboneEncoder
+from auricle_training.learn.network.encoders import BackboneEncoder
 
 _PROMPTS = 32  # tokens for each block
 _ADAPTFORMER_SCALE = 0.1

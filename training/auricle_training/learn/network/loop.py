@@ -12,27 +12,31 @@ import torch.nn.functional as F
 from safetensors import safe_open
 from safetensors.torch import save_file
 from torch import Tensor, nn
-from torch.optim import AdamW, Muon, Optimizer
+from torch.optim import AdamW, Optimizer
 
 from auricle.atomic import drafted
 from auricle.audio.front_end import Floats, FrontEnd
-from auricle_training.learn.augment import augment
-from auricle_training.learn.encoders import Encoder, changing_state
-from auricle_training.learn.recipe import Recipe
-from auricle_training.prepare.examples import TrainingSet
+from auricle_training.learn.network.augment import augment
+from auricle_training.learn.network.encoders import Encoder, changing_state
+from auricle_training.learn.network.muon import Muon
+from auricle_training.learn.network.recipe import Recipe, TrainingSet
+from auricle_training.learn.ridge import balance
 from auricle_training.progress import Progress
 
 _SAVE_EVERY_S = 20
+_TIMED_STEPS = 4
 _WARM_UP = 0.08  # of the steps
 
 
 class Learner(nn.Module):
-    def __init__(self, encoder: Encoder, labels: int, tuned: bool) -> None:
+    def __init__(self, encoder: Encoder, labels: int, recipe: Recipe) -> None:
         super().__init__()
         self.encoder = encoder
-        self.norm = nn.BatchNorm1d(encoder.width, affine=False) if tuned else nn.Identity()
+        self.norm = (
+            nn.BatchNorm1d(encoder.width, affine=False) if recipe.standardised else nn.Identity()
+        )
         self.head = nn.Linear(encoder.width, labels)
-        if tuned:
+        if recipe.standardised:
             # A head that starts from a linear probe already fits the training clips, and so
             # leaves the adapter little to learn from: it ends some points worse.
             nn.init.zeros_(self.head.weight)
@@ -56,18 +60,32 @@ class Loop:
         self.curves: list[dict[str, float]] = []
 
     def run(
-        self, train: TrainingSet, validation: TrainingSet, state: Path, progress: Progress
+        self,
+        train: TrainingSet,
+        validation: TrainingSet,
+        state: Path,
+        progress: Progress,
+        in_all: float = 1,
     ) -> None:
-        """Goes on from `state` if it exists, and keeps it up to date."""
+        """Goes on from `state` if it exists, and keeps it up to date.
+
+        `in_all` is how many times these steps the whole training has.
+        """
         if state.exists():
             self._restore(state)
             progress.say(f"Resuming after step {self._step}.")
-        per_epoch = math.ceil(len(train.windows) / self._recipe.batch)
+        per_epoch = math.ceil(len(train.targets) / self._recipe.batch)
         total, saved = per_epoch * self._recipe.epochs, time.monotonic()
+        first, begun = self._step, 0.0
         for step in progress.track(range(self._step, total), "Training", total - self._step):
             epoch, position = divmod(step, per_epoch)
             self._losses.append(self._learn(train, self._batch(train, epoch, position), total))
             self._step += 1
+            if step == first:  # the first step is slow
+                begun = time.monotonic()
+            elif step == first + _TIMED_STEPS:
+                minutes = (time.monotonic() - begun) / _TIMED_STEPS * (in_all * total - step) / 60
+                progress.say(f"Training will take about {math.ceil(minutes)} min.")
             if position == per_epoch - 1:
                 point = {"training loss": float(np.mean(self._losses)), **self._check(validation)}
                 self.curves, self._losses = [*self.curves, point], []
@@ -79,8 +97,8 @@ class Loop:
 
     def _batch(self, train: TrainingSet, epoch: int, position: int) -> np.ndarray:
         random, size = np.random.default_rng([self._seed, epoch]), self._recipe.batch
-        order = random.permutation(len(train.windows))
-        if not self._recipe.tuned:
+        order = random.permutation(len(train.targets))
+        if not self._recipe.balanced:
             return order[position * size : (position + 1) * size]
         # Systematic sampling: rare labels come up more often, and equal labels once for each clip.
         edges = np.cumsum(balance(train.targets)[order], dtype=np.float64)
@@ -91,11 +109,11 @@ class Loop:
     def _learn(self, train: TrainingSet, batch: np.ndarray, total: int) -> float:
         recipe, learner, encoder = self._recipe, self._learner.train(), self._learner.encoder
         random = np.random.default_rng([self._seed, self._step, 1])
-        power, targets = train.power[train.windows[batch]], train.targets[batch]
+        power, targets = train.power(batch), train.targets[batch]
         spectrograms = augment(power, self._front_end, recipe.augmentations, random)
         torch.manual_seed(random.integers(2**63))  # for stochastic depth
         # Batch statistics need the whole batch. Without them it can go in parts, in less memory.
-        rows = len(batch) if recipe.tuned else encoder.rows
+        rows = len(batch) if recipe.standardised else encoder.rows
         mean = 0.0
         for start in range(0, len(batch), rows):
             features = encoder(encoder.tensor(spectrograms[start : start + rows]))
@@ -110,7 +128,7 @@ class Loop:
         factor = min((done + 1 / total) / _WARM_UP, (1 - done) / (1 - _WARM_UP), 1)
         for optimiser in self._optimisers:
             for group in optimiser.param_groups:
-                group["lr"] = group["peak"] * (factor if recipe.tuned else 1)
+                group["lr"] = group["peak"] * (factor if recipe.scheduled else 1)
             optimiser.step()
         learner.zero_grad()
         return mean
@@ -118,11 +136,11 @@ class Loop:
     @torch.no_grad()
     def _check(self, validation: TrainingSet) -> dict[str, float]:
         """For the learning curves alone. It decides nothing."""
-        if not len(validation.windows):
+        if not len(validation.targets):
             return {}
-        sample = np.random.default_rng(0).permutation(len(validation.windows))[:256]
+        sample = np.random.default_rng(0).permutation(len(validation.targets))[:256]
         learner, encoder = self._learner.eval(), self._learner.encoder
-        spectrograms = self._front_end.compress(validation.power[validation.windows[sample]])
+        spectrograms = self._front_end.compress(validation.power(sample))
         features = encoder.tensor(encoder.features(spectrograms))
         logits = learner.head(learner.norm(features))
         wanted = encoder.tensor(validation.targets[sample])
@@ -166,14 +184,8 @@ def optimisers(learner: Learner, recipe: Recipe) -> list[Optimizer]:
     found: list[Optimizer] = [AdamW(groups, weight_decay=recipe.decay, fused=True)]
     if matrices:
         group = {"params": matrices, "peak": recipe.rate}
-        found.append(Muon([group], weight_decay=recipe.decay, adjust_lr_fn="match_rms_adamw"))
+        found.append(Muon(group, recipe.decay, learner.encoder.dtype))
     return found
-
-
-def balance(targets: Floats) -> Floats:
-    """A weight for each row, with a mean of 1: the inverse root of its rarest label's count."""
-    weights: Floats = (targets / np.sqrt(np.maximum(targets.sum(0), 1))).max(1)
-    return weights / weights.mean()
 
 
 def _loss(logits: Tensor, targets: Tensor, exclusive: bool, smoothing: float) -> Tensor:

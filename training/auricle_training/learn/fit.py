@@ -1,0 +1,130 @@
+"""A head that is fitted to a task's features, with what it made of clips that it had not seen."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from auricle.audio.front_end import Floats
+from auricle.backbones.backbone import Tensors
+from auricle.task.file import TaskFile
+from auricle.task.head import Head, Scored
+from auricle.task.manifest import Branch
+from auricle_training.disk_rows import DiskRows, chunks
+from auricle_training.learn.features import Features
+from auricle_training.learn.ridge import Ridge, Standardised, balance
+from auricle_training.plan import Plan
+from auricle_training.prepare.examples import Indices, Mask
+from auricle_training.progress import Progress
+
+RIDGE_GAIN = 10  # from ridge's scores, near 0 and 1, to logits
+
+# From the features' centre and scale to the weight and bias of a head that was trained already.
+Trained = Callable[[Floats, Floats], tuple[Floats, Floats]]
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """Served windows, as seen by a head that had not learnt their fold."""
+
+    windows: Indices
+    logits: Floats  # before any temperature
+    distances: Floats
+
+    def only(self, kept: Mask) -> "HeldOut":
+        return HeldOut(self.windows[kept], self.logits[kept], self.distances[kept])
+
+    def by_clip(self, plan: Plan, head: Head) -> dict[int, Scored]:
+        heard, table = defaultdict(list), plan.examples.table
+        for window, logits, distance in zip(self.windows, self.logits, self.distances, strict=True):
+            scores = head.probabilities(logits.astype(np.float64) / head.manifest.temperature)
+            scored = Scored(scores, float(distance), table.loudness[window])
+            heard[int(table.clip[window])].append(scored)
+        return {clip: x for clip, windows in heard.items() if (x := head.combine(windows))}
+
+
+@dataclass(frozen=True)
+class Fit:
+    branches: Sequence[Branch]
+    learned: Sequence[Tensors]
+    head: Tensors
+    held_out: HeldOut
+    fields: dict[str, Any] = field(default_factory=dict)  # of the manifest
+    recipe: dict[str, Any] = field(default_factory=dict)
+    curves: Sequence[dict[str, float]] = ()
+
+    def file(self, plan: Plan, **fields: Any) -> TaskFile:
+        head = {x: t.astype(np.float16 if t.ndim > 1 else np.float32) for x, t in self.head.items()}
+        return TaskFile.of(plan.manifest(self.branches, **self.fields | fields), self.learned, head)
+
+
+@dataclass(frozen=True)
+class Run:
+    """What every step of learning works with."""
+
+    plan: Plan
+    features: Features
+    scratch: Path
+    progress: Progress
+
+    def rows(
+        self, branch: Branch, learned: Tensors, windows: Indices, *, int8: bool = False
+    ) -> DiskRows:
+        """These windows' features, in their order."""
+        backbone = self.plan.backbones[branch.graph.backbone]
+        rows = DiskRows(self.scratch, backbone.features(branch.graph))
+        found = self.features.of(branch, learned, self.plan.examples.samples(windows), int8=int8)
+        for features in self.progress.track(found, f"Running {backbone.name}", len(windows)):
+            rows.extend(features[None])
+        return rows
+
+
+def fit_classifier(
+    run: Run,
+    branches: Sequence[Branch],
+    learned: Sequence[Tensors],
+    folds: Sequence[int],
+    trained: Trained | None = None,
+) -> Fit:
+    """A head from every clip outside the test set, and one without each of `folds` to check it."""
+    plan, table = run.plan, run.plan.examples.table
+    windows = np.flatnonzero(plan.sides.train[table.clip])
+    learnt, fold = np.flatnonzero(table.learnt[windows]), plan.folds(windows)
+    pairs = zip(branches, learned, strict=True)
+    z = Standardised([run.rows(branch, tensors, windows) for branch, tensors in pairs], learnt)
+    targets = plan.targets(windows[learnt])
+    ridge = Ridge(z, learnt, targets, balance(targets))
+
+    def head(kept: Mask) -> tuple[Floats, Floats, Floats]:
+        if trained:
+            weight, bias = trained(z.centre, z.scale)
+        else:
+            weight, bias = ridge.fit(kept)
+            weight, bias = RIDGE_GAIN * weight, RIDGE_GAIN * (bias - 0.5)
+        return weight, bias, _unit(z.summed(learnt[kept], targets[kept]))
+
+    checked = table.served[windows] & plan.sides.checkable[table.clip[windows]]
+    checked &= np.isin(fold, folds)
+    logits = np.zeros((len(windows), len(plan.labels)), np.float32)
+    distances = np.zeros(len(windows), np.float32)
+    for number in np.unique(fold[checked]):
+        weight, bias, examples = head(fold[learnt] != number)
+        rows = np.flatnonzero(checked & (fold == number))
+        for at in (rows[part] for part in chunks(rows)):
+            unseen = z[at]
+            logits[at] = unseen @ weight.T + bias
+            distances[at] = 1 - (_unit(unseen) @ examples.T).max(1)
+    names = "head.centre", "head.scale", "head.weight", "head.bias", "head.examples"
+    tensors = z.centre, z.scale, *head(np.ones(len(learnt), np.bool_))
+    held_out = HeldOut(windows, logits, distances).only(checked)
+    # No cosine distance is over 2, so until calibration all audio is familiar.
+    return Fit(
+        branches, learned, dict(zip(names, tensors, strict=True)), held_out, {"max_distance": 2}
+    )
+
+
+def _unit(rows: Floats) -> Floats:
+    return rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-12)
