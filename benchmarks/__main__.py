@@ -1,65 +1,81 @@
 """Runs the benchmarks, prints their tables and writes them as JSON. Keep the machine quiet."""
 
 import argparse
-import json
-import os
-import platform
-import tempfile
+import inspect
+import shlex
+import time
 from pathlib import Path
 
-from benchmarks import accuracy, events, fleet, latency, model, monitoring, scale, sls, training
-from benchmarks.harness import RESULTS, Bench
+from benchmarks import report
+from benchmarks.harness.bench import RESULTS, Bench, Section
+from benchmarks.quality import accuracy, events
+from benchmarks.speed import fleet, latency, model, monitoring, scale, standalone, training
+from tests.servers import COMMAND
 
-SPEED = [latency.requests, latency.forms, latency.interfaces, latency.command]
-SPEED += [
+SPEED: list[Section] = [
+    latency.requests,
+    latency.forms,
+    latency.interfaces,
+    latency.command,
     model.model,
     model.engines,
     model.attention,
-    sls.standalone,
+    standalone.standalone,
     scale.load,
     scale.start,
     scale.long,
     scale.folder,
+    monitoring.observing,
+    monitoring.scrape,
+    training.training,
 ]
-SPEED += [monitoring.observing, monitoring.scrape, training.training]
-NEED_DATA = [
+NEED_DATA: list[Section] = [
     accuracy.accuracy,
-    sls.exported,
     events.planted,
     events.spotting,
-    training.probes,
     training.recipes,
 ]
-NEED_SERVICES = [fleet.s3, fleet.ray]  # run only when named
+NEED_SERVICES: list[Section] = [fleet.s3, fleet.ray]  # run only when named, or with --tiny
 ALL = {section.__name__: section for section in SPEED + NEED_DATA + NEED_SERVICES}
 
 
-def show(rows: list[dict]) -> None:
-    columns = list({name: None for row in rows for name in row})
-    print(f"| {' | '.join(columns)} |\n|{' --- |' * len(columns)}")
-    for row in rows:
-        cells = (row.get(name) for name in columns)
-        texts = (f"{x:.4g}" if isinstance(x, float) else "" if x is None else str(x) for x in cells)
-        print(f"| {' | '.join(texts)} |", flush=True)
-
-
 def main() -> None:
+    arguments = _arguments()
+    command = shlex.split(arguments.command)
+    with Bench(arguments.data, command, tiny=arguments.tiny) as bench:
+        for name in arguments.sections:
+            print(f"\n## {name}\n\n{inspect.getdoc(ALL[name])}\n", flush=True)
+            begun = time.perf_counter()
+            rows = bench.run(ALL[name])
+            if not rows:
+                raise SystemExit(f"{name} gave no rows.")
+            report.show(rows)
+            print(f"The section took {time.perf_counter() - begun:.0f} s.", flush=True)
+            if arguments.tiny:
+                print("Its figures mean nothing at this size, and are not saved.")
+            else:
+                report.save(RESULTS / "latest.json", name, rows, command)
+
+
+def _arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
     parser.add_argument("sections", nargs="*", help=f"any of {', '.join(ALL)}; default: all")
-    parser.add_argument("--data", type=Path, help="real audio: see docs/performance.md")
+    audio = parser.add_mutually_exclusive_group()
+    audio.add_argument("--data", type=Path, help="real audio: see docs/performance.md")
+    audio.add_argument("--tiny", action="store_true", help="only check that each section runs")
+    parser.add_argument(
+        "--command",
+        default=shlex.quote(COMMAND),
+        help="what runs `auricle train` and `auricle eval`, to measure another release",
+    )
     arguments = parser.parse_args()
-    possible = [section.__name__ for section in SPEED + (NEED_DATA if arguments.data else [])]
-    services = {section.__name__ for section in NEED_SERVICES}
-    if wrong := set(arguments.sections) - set(possible) - services:
+    usual = SPEED + (NEED_DATA if arguments.data or arguments.tiny else [])
+    possible = [section.__name__ for section in usual + NEED_SERVICES]
+    if wrong := set(arguments.sections) - set(possible):
         parser.error(f"{', '.join(wrong)}: no such section, or it needs --data")
-    results = {"machine": {"platform": platform.platform(), "cores": os.cpu_count()}}
-    RESULTS.mkdir(exist_ok=True)
-    for name in arguments.sections or possible:
-        print(f"\n## {name}\n\n{ALL[name].__doc__}\n", flush=True)
-        with tempfile.TemporaryDirectory() as scratch:
-            results[name] = list(ALL[name](Bench(Path(scratch), arguments.data)))
-        show(results[name])
-        (RESULTS / "latest.json").write_text(json.dumps(results, indent=1))
+    if not arguments.sections:
+        arguments.sections = possible if arguments.tiny else [x.__name__ for x in usual]
+    return arguments
 
 
 main()

@@ -1,6 +1,6 @@
 """The shipped tasks over HTTP, on held-out audio. These need --data."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import torch
@@ -8,19 +8,20 @@ import torch
 from auricle.audio.windows import windows
 from auricle.model.adapter import unstack
 from auricle_training.data.clips import Clip
-from auricle_training.data.read import read_data
 from auricle_training.measure.metrics import Verdict, summarise
-from benchmarks.harness import Bench, Connection, encode, read, shipped
+from benchmarks.harness.audio import encode, read
+from benchmarks.harness.bench import Bench, Rows
+from benchmarks.harness.connection import Connection
+from benchmarks.harness.tasks import shipped
 from tests.makers import adapter_of, wav
 from tests.servers import Server
 
 
-def accuracy(bench: Bench) -> Iterator[dict]:
+def accuracy(bench: Bench) -> Rows:
     """`same` is the share of clips with the same label as the row that is named."""
-    assert bench.data
-    words = [c for c in read_data(bench.data / "speech-commands").clips if c.split == "test"]
+    words = [c for c in bench.data.clips("speech-commands") if c.split == "test"]
     with Server(bench.scratch / "accuracy") as server:
-        post = Connection(server).classify
+        post = Connection(server.url).classify
 
         def served(task: str, clips: Sequence[Clip], form=lambda path: path.read_bytes()) -> list:
             replies = ((clip, post(form(clip.path), task)) for clip in clips)
@@ -39,7 +40,7 @@ def accuracy(bench: Bench) -> Iterator[dict]:
 
         results = {}
         for task, name, clips in (
-            ("esc50", "fold 5", bench.fold_5),
+            ("esc50", "fold 5", bench.data.folds(5)),
             ("keywords", "test list", words),
         ):
             results[task] = verdicts = served(task, clips)
@@ -60,17 +61,21 @@ def accuracy(bench: Bench) -> Iterator[dict]:
         }
         for name, form in forms.items():
             yield _row(
-                "esc50", f"fold 5, {name}", served("esc50", bench.fold_5, form), "fold 5", plain
+                "esc50",
+                f"fold 5, {name}",
+                served("esc50", bench.data.folds(5), form),
+                "fold 5",
+                plain,
             )
 
-        originals = read_data(bench.data / "esc10-originals").clips
-        by_name = {c.path.stem.rpartition("-")[0]: c for c in read_data(bench.data / "esc50").clips}
+        originals = bench.data.clips("esc10-originals")
+        by_name = {c.path.stem.rpartition("-")[0]: c for c in bench.data.clips("esc50")}
         copies = [v.label for v in served("esc50", [by_name[c.path.stem] for c in originals])]
         yield _row(
             "esc50", "ESC-10 originals (fold 4)", served("esc50", originals), "8-bit", copies
         )
 
-        others = read_data(bench.data / "speech-commands-other").clips
+        others = bench.data.clips("speech-commands-other")
         for name in sorted({clip.labels[0] for clip in others}):
             verdicts = served("keywords", [clip for clip in others if name in clip.labels])
             flagged = np.mean([verdict.status != "ok" for verdict in verdicts])

@@ -1,31 +1,24 @@
 """One request at a time, in turns with the peer."""
 
 import subprocess
-from collections.abc import Iterator
 from functools import partial
 from statistics import median
 
 from huggingface_hub import InferenceClient
 
 from auricle import Client, Local
-from benchmarks.harness import (
-    RATE,
-    RESULTS,
-    Bench,
-    Connection,
-    encode,
-    in_turns,
-    over,
+from benchmarks.harness.audio import RATE, encode
+from benchmarks.harness.bench import Bench, Rows
+from benchmarks.harness.connection import Connection
+from benchmarks.harness.tasks import (
     shipped,
-    spread,
-    timed,
 )
-from benchmarks.peer import peer
+from benchmarks.harness.timing import over, spread, timed
 from tests.makers import wav
 from tests.servers import COMMAND, TOKEN, Server
 
 
-def requests(bench: Bench) -> Iterator[dict]:
+def requests(bench: Bench) -> Rows:
     """A whole HTTP request with a 16 kHz WAV, against the peer's model call alone."""
     with Server(bench.scratch / "requests") as server:
         for seconds, fast in (1, "keywords"), (5, "esc50"), (10, "esc50"):
@@ -33,9 +26,9 @@ def requests(bench: Bench) -> Iterator[dict]:
                 Client(server.url, token=TOKEN).publish(bench.paper_task(seconds).to_bytes()).task
             )
             clips = [wav(sound) for sound in bench.sounds(seconds)]
-            post = Connection(server).classify
+            post = Connection(server.url).classify
             calls = {task: over(partial(post, task=task), clips) for task in (fast, paper)}
-            times = in_turns(calls | {"peer": peer(RESULTS / "peers", 100 * seconds + 1)}, 20)
+            times = bench.in_turns(calls | {"peer": bench.peer(100 * seconds + 1)}, 20)
             for task, profile in (fast, "fast"), (paper, "paper"):
                 trained = task == fast
                 yield {
@@ -51,7 +44,7 @@ def requests(bench: Bench) -> Iterator[dict]:
                 }
 
 
-def forms(bench: Bench) -> Iterator[dict]:
+def forms(bench: Bench) -> Rows:
     """The same 5 s clips to `esc50`, in other file forms and through other interfaces."""
     sounds = bench.sounds(5)
     files = {
@@ -62,19 +55,19 @@ def forms(bench: Bench) -> Iterator[dict]:
         "Opus 48 kHz": [encode(sound, "ogg", "libopus", 48_000, 32_000) for sound in sounds],
     }
     with Server(store := bench.scratch / "forms") as server:
-        post, clips = partial(Connection(server).classify, task="esc50"), files["WAV 16 kHz"]
+        post, clips = partial(Connection(server.url).classify, task="esc50"), files["WAV 16 kHz"]
         calls = {f"HTTP, {form}": over(post, audio) for form, audio in files.items()}
         calls["Client, WAV 16 kHz"] = over(
             partial(Client(server.url).classify, task="esc50"), clips
         )
         calls["Local, WAV 16 kHz"] = over(partial(Local(store).classify, task="esc50"), clips)
-        times = in_turns(calls | {"peer": peer(RESULTS / "peers", 501)})
+        times = bench.in_turns(calls | {"peer": bench.peer(501)})
         theirs = median(times.pop("peer"))
         for name, ours in times.items():
             yield {"interface": name, **spread(ours), "x faster": theirs / median(ours)}
 
 
-def interfaces(bench: Bench) -> Iterator[dict]:
+def interfaces(bench: Bench) -> Rows:
     """The other routes, through their own clients, on 5 s WAVs. Times are for one clip."""
     clips = [wav(sound) for sound in bench.sounds(5)]
     with Server(bench.scratch / "interfaces") as server, Client(server.url) as client:
@@ -89,14 +82,14 @@ def interfaces(bench: Bench) -> Iterator[dict]:
             "/hf, JSON": partial(hugging_face.audio_classification, top_k=5),
         }
         calls = {name: over(call, clips) for name, call in calls.items()}
-        times = in_turns(calls | {"peer": peer(RESULTS / "peers", 501)}, 6)
+        times = bench.in_turns(calls | {"peer": bench.peer(501)}, 6)
         theirs = median(times.pop("peer"))
         for name, each in times.items():
             ours = [ms / 16 for ms in each] if "many" in name else each
             yield {"route": name, **spread(ours), "x faster": theirs / median(ours)}
 
 
-def command(bench: Bench) -> Iterator[dict]:
+def command(bench: Bench) -> Rows:
     """Each command from its start to its exit, on one 5 s WAV."""
     (path := bench.scratch / "clip.wav").write_bytes(clip := wav(bench.sounds(5, 1)[0]))
     with Server(store := bench.scratch / "command") as server:

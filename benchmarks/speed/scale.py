@@ -1,9 +1,9 @@
 """Many clients, many tasks and long recordings."""
 
+import re
 import subprocess
 import time
 from collections import deque
-from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -18,15 +18,21 @@ from auricle.engine.engine import Engine
 from auricle.engine.runner import Row
 from auricle.store.store import Store
 from auricle.task.file import TaskFile
-from benchmarks.events import faint_noise
-from benchmarks.harness import RATE, Bench, Connection, peak_mb, shipped, spread, timed, variant
+from benchmarks.harness.audio import RATE, faint_noise
+from benchmarks.harness.bench import Bench, Rows
+from benchmarks.harness.connection import Connection
+from benchmarks.harness.tasks import (
+    shipped,
+    variant,
+)
+from benchmarks.harness.timing import spread, timed
 from tests.makers import wav
 from tests.servers import COMMAND, TOKEN, Server
 
 _DISTINCT = 100
 
 
-def load(bench: Bench) -> Iterator[dict]:
+def load(bench: Bench) -> Rows:
     """5 s WAVs, spread over 1 or 100 distinct tasks. The three loads take turns."""
     clips = [wav(sound) for sound in bench.sounds(5)]
     for profile, file, turn in ("fast", shipped("esc50"), 200), ("paper", bench.paper_task(5), 48):
@@ -43,11 +49,11 @@ def load(bench: Bench) -> Iterator[dict]:
                     "tasks": tasks,
                     "requests/s": median(rate for rate, _ in results),
                     **spread([ms for _, times in results for ms in times]),
-                    "peak MB": peak_mb(server),
+                    "peak MB": _peak_mb(server),
                 }
 
 
-def start(bench: Bench) -> Iterator[dict]:
+def start(bench: Bench) -> Rows:
     """From launch to ready, a task's first request, and a publish. 1,000 tasks share 100 files."""
     file, clip = shipped("esc50"), wav(bench.sounds(5, 1)[0])
     stores = {n: _store(bench.scratch / f"start-{n}", file, n) for n in (1, 1000)}
@@ -63,7 +69,7 @@ def start(bench: Bench) -> Iterator[dict]:
     for tasks, each in zip(stores, times.T, strict=True):
         yield {"what": f"start, {tasks} in the store", "median ms": median(each)}
     with Server(stores[1000]) as server:
-        post = partial(Connection(server).classify, clip)
+        post = partial(Connection(server.url).classify, clip)
         for what in "a task's first request", "its second":
             each = [timed(partial(post, f"task-{i}")) for i in range(1, _DISTINCT)]
             yield {"what": what, "median ms": median(each)}
@@ -72,7 +78,7 @@ def start(bench: Bench) -> Iterator[dict]:
         yield {"what": "publish", "median ms": median(timed(partial(publish, x)) for x in files)}
 
 
-def long(bench: Bench) -> Iterator[dict]:
+def long(bench: Bench) -> Rows:
     """One 16 kHz recording to `esc50`, each on a server of its own, and its model calls alone."""
     minute, file = np.concatenate(bench.sounds(5, 12)), shipped("esc50")
     quiet = faint_noise(60, 0, -60, np.random.default_rng(0))
@@ -109,11 +115,11 @@ def long(bench: Bench) -> Iterator[dict]:
                     "minutes": minutes,
                     "s": seconds,
                     "x its model calls": calls_s and seconds / calls_s,
-                    "peak MB": peak_mb(server),
+                    "peak MB": _peak_mb(server),
                 }
 
 
-def folder(bench: Bench) -> Iterator[dict]:
+def folder(bench: Bench) -> Rows:
     """`auricle classify` on 2,000 WAVs of 5 s, start-up included, against the server's best."""
     clips, path = [wav(sound) for sound in bench.sounds(5)], bench.scratch / "clips"
     path.mkdir()
@@ -142,10 +148,15 @@ def _drive(
     server: Server, clips: list[bytes], clients: int, tasks: int, count: int, first: int = 0
 ) -> tuple[float, list[float]]:
     def client(number: int) -> list[float]:
-        post, mine = Connection(server).classify, range(first + number, first + count, clients)
+        post, mine = Connection(server.url).classify, range(first + number, first + count, clients)
         return [timed(partial(post, clips[i % len(clips)], f"task-{i % tasks}")) for i in mine]
 
     begun = time.perf_counter()
     with ThreadPoolExecutor(clients) as threads:
         times = [ms for each in threads.map(client, range(clients)) for ms in each]
     return count / (time.perf_counter() - begun), times
+
+
+def _peak_mb(server: Server) -> float:
+    status = Path(f"/proc/{server.process.pid}/status").read_text()
+    return int(re.findall(r"VmHWM:\s+(\d+)", status)[0]) / 1024

@@ -4,7 +4,6 @@ import asyncio
 import os
 import threading
 import time
-from collections.abc import Iterator
 from functools import partial
 from statistics import median
 
@@ -20,14 +19,19 @@ from auricle_server.telemetry.logs import LogQueue
 from auricle_server.telemetry.metrics import Metrics
 from auricle_server.telemetry.observer import Observer
 from auricle_server.trace import CURRENT
-from benchmarks.harness import Bench, Connection, shipped, timed
+from benchmarks.harness.bench import Bench, Rows
+from benchmarks.harness.connection import Connection
+from benchmarks.harness.tasks import (
+    shipped,
+)
+from benchmarks.harness.timing import timed
 from tests.makers import wav
 from tests.servers import Server
 
 _REQUESTS = 300
 
 
-def observing(bench: Bench) -> Iterator[dict]:
+def observing(bench: Bench) -> Rows:
     """The ID, the counting and the log, around real requests, which leave the caches cold."""
     settings, clip = Settings(store=str(bench.scratch / "store")), wav(bench.sounds(5, 1)[0])
     service = Service(settings, Store(settings.store))
@@ -58,7 +62,7 @@ def observing(bench: Bench) -> Iterator[dict]:
     yield {"what": "on the log's thread", "ms a request": 1000 * writer_s / _REQUESTS}
 
 
-def scrape(bench: Bench) -> Iterator[dict]:
+def scrape(bench: Bench) -> Rows:
     """GET /metrics, once each task has had a request."""
     file, store, clip = shipped("keywords"), Store(bench.scratch), wav(bench.sounds(1, 1)[0])
     data, used = file.to_bytes(), 0
@@ -68,7 +72,7 @@ def scrape(bench: Bench) -> Iterator[dict]:
     with Server(bench.scratch) as server, httpx.Client(trust_env=False) as http:
         get = partial(http.get, f"{server.url}/metrics")
         for tasks in 1, 1000:
-            connection = Connection(server)
+            connection = Connection(server.url)
             for number in range(used, used := tasks):
                 connection.classify(clip, f"task-{number}")
             text = get().text

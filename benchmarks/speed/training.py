@@ -2,7 +2,6 @@
 
 import subprocess
 import time
-from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,14 +12,17 @@ from auricle_training.data.read import read_data
 from auricle_training.options import Options
 from auricle_training.progress import Progress
 from auricle_training.train import train
-from benchmarks.harness import Bench, shipped
+from benchmarks.harness.bench import Bench, Rows
+from benchmarks.harness.tasks import (
+    shipped,
+)
 from tests.makers import noise, tone, wav
 from tests.servers import COMMAND
 
 _STEPS = 4
 
 
-def training(bench: Bench) -> Iterator[dict]:
+def training(bench: Bench) -> Rows:
     """`auricle train` from its start to its exit, on 250 synthetic 5 s clips in five classes."""
     for i in range(250):
         path = bench.scratch / "clips" / str(i % 5) / f"{i}.wav"
@@ -30,9 +32,8 @@ def training(bench: Bench) -> Iterator[dict]:
         yield {"flags": " ".join(flags), "s": _train(bench, bench.scratch / "clips", *flags)["s"]}
 
 
-def probes(bench: Bench) -> Iterator[dict]:
+def probes(bench: Bench) -> Rows:
     """`--method linear` on each ESC-50 fold, and `--method anomaly` on each ESC-10 class."""
-    assert bench.data
     runs = [
         _train(bench, bench.data / "esc50", "--method", "linear", "--test-fold", str(f))
         for f in range(1, 6)
@@ -45,7 +46,7 @@ def probes(bench: Bench) -> Iterator[dict]:
 
     # Normal: one class's clips in folds 1 to 4. Tested: all ten classes in fold 5.
     ten = sorted(path.name for path in (bench.data / "esc10-originals").iterdir() if path.is_dir())
-    clips = [c for c in read_data(bench.data / "esc50").clips if c.labels[0] in ten]
+    clips = [c for c in bench.data.clips("esc50") if c.labels[0] in ten]
     areas = []
     for normal in ten:
         rows = [
@@ -62,9 +63,8 @@ def probes(bench: Bench) -> Iterator[dict]:
     yield {"run": "anomaly, mean", "AUC": np.mean(areas)}
 
 
-def recipes(bench: Bench) -> Iterator[dict]:
+def recipes(bench: Bench) -> Rows:
     """ESC-50 with fold 5 held out. Ours runs whole with one epoch, and the rest are multiplied."""
-    assert bench.data
     data, evidence = read_data(bench.data / "esc50"), shipped("esc50").manifest.evidence
     ours, begun, epochs = _Stopwatch(), time.perf_counter(), evidence.recipe["epochs"]
     train(data, Options("bench", test_fold=5, epochs=1), bench.scratch / "fast", ours)

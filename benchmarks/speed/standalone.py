@@ -1,6 +1,5 @@
 """Standalone tasks: their model call, and how the SLS task and its teacher fare once exported."""
 
-from collections.abc import Iterator
 from functools import partial
 from statistics import median
 
@@ -14,7 +13,10 @@ from auricle_training.data.read import read_data
 from auricle_training.options import Options
 from auricle_training.progress import Progress
 from auricle_training.train import train
-from benchmarks.harness import RESULTS, SHIPPED, Bench, Connection, in_turns, read, shipped
+from benchmarks.harness.audio import read
+from benchmarks.harness.bench import RESULTS, Bench, Rows
+from benchmarks.harness.connection import Connection
+from benchmarks.harness.tasks import SHIPPED, shipped
 from tests.makers import random_standalone, wav
 from tests.onnx_runtime import Session
 from tests.servers import Server
@@ -22,7 +24,7 @@ from tests.servers import Server
 _STUDENT = RESULTS / "keywords-sls.safetensors"
 
 
-def standalone(bench: Bench) -> Iterator[dict]:
+def standalone(bench: Bench) -> Rows:
     """A 1 s clip through `keywords`, and through an SLS task: untrained, which takes as long."""
     engine, (sound,) = Engine(Backbones(bench.backbone), "cpu"), bench.sounds(1, 1)
     files = {"keywords": shipped("keywords"), "sls": random_standalone("sls")}
@@ -30,10 +32,10 @@ def standalone(bench: Bench) -> Iterator[dict]:
     for name, file in files.items():
         row = Row(file.manifest.front_end.spectrogram(sound), engine.load(file).branches[0].weights)
         calls[name] = partial(engine.scheduler.submit, file.manifest.graph, [row])
-    model = in_turns(calls, 20)
+    model = bench.in_turns(calls, 20)
     with _serving(bench, files["sls"]) as server:
-        post = Connection(server).classify
-        request = in_turns({name: partial(post, wav(sound), name) for name in files}, 20)
+        post = Connection(server.url).classify
+        request = bench.in_turns({name: partial(post, wav(sound), name) for name in files}, 20)
     for name in files:
         yield {
             "task": name,
@@ -43,9 +45,8 @@ def standalone(bench: Bench) -> Iterator[dict]:
         }
 
 
-def exported(bench: Bench) -> Iterator[dict]:
+def exported(bench: Bench) -> Rows:
     """`keywords` and its SLS student on the test list. The student is trained once, and kept."""
-    assert bench.data
     data = read_data(bench.data / "speech-commands")
     if not _STUDENT.exists():
         options = Options("sls", "sls", teacher=SHIPPED / "keywords.safetensors")
@@ -55,7 +56,7 @@ def exported(bench: Bench) -> Iterator[dict]:
     truths = [clip.labels[0] for clip in clips]
     with _serving(bench, files["sls"]) as server:
         for name, file in files.items():
-            post = Connection(server).classify
+            post = Connection(server.url).classify
             served = [post(clip.path.read_bytes(), name)["label"] for clip in clips]
             session = Session(model := to_onnx(file, Backbones(bench.backbone)))
             labels = [session.run(["label"], {"samples": read(c.path)})[0].item() for c in clips]

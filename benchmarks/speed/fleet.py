@@ -14,7 +14,13 @@ from platformdirs import user_cache_path
 from auricle import AuricleError, Client
 from auricle.errors import Unauthorized
 from auricle.store.store import Store
-from benchmarks.harness import Bench, Connection, in_turns, shipped, spread, timed, variant
+from benchmarks.harness.bench import Bench, Rows
+from benchmarks.harness.connection import Connection
+from benchmarks.harness.tasks import (
+    shipped,
+    variant,
+)
+from benchmarks.harness.timing import spread, timed
 from tests.fleets import Fleet, load
 from tests.makers import random_task, wav
 from tests.s3 import Seaweed
@@ -23,7 +29,7 @@ from tests.servers import TOKEN, Server, program, wait_until
 Caller = partial(Client, retries=0)  # so that no failure is hidden
 
 
-def s3(bench: Bench) -> Iterator[dict]:
+def s3(bench: Bench) -> Rows:
     """Two servers on one bucket of a SeaweedFS on loopback, which holds 1,000 tasks."""
     file, clip = shipped("esc50"), wav(bench.sounds(5, 1)[0])
     with _bucket(bench) as (seaweed, url):
@@ -63,7 +69,7 @@ def s3(bench: Bench) -> Iterator[dict]:
                 yield _row("S3 is back -> a publish has returned", [back])
 
 
-def ray(bench: Bench) -> Iterator[dict]:
+def ray(bench: Bench) -> Rows:
     """Two replicas. A 5 s WAV to `esc50`, through Ray's proxy and straight to each, in turns."""
     file, clip = shipped("esc50"), wav(bench.sounds(5, 1)[0])
     graphs = {"AURICLE_CACHE": os.environ.get("AURICLE_CACHE", str(user_cache_path("auricle")))}
@@ -79,7 +85,7 @@ def ray(bench: Bench) -> Iterator[dict]:
             what: partial(Connection(SimpleNamespace(url=url)).classify, clip, "esc50")
             for what, url in urls.items()
         }
-        for what, times in in_turns(posts, rounds=20).items():
+        for what, times in bench.in_turns(posts, rounds=20).items():
             yield _row(what, times) | spread(times)
         clients = [Client(url) for url in (first, second)]
         with load(fleet, clip, "esc50", retries=4) as versions:

@@ -1,6 +1,6 @@
 """The model call alone, and one step of attention."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 from statistics import median
 
@@ -15,12 +15,14 @@ from auricle.model.attention import Attend, factorized_attention, fta_mask, plai
 from auricle.model.profile import Grid
 from auricle.model.sls.attention import sls_attention
 from auricle_training.learn.network.encoders import AdapterEncoder
-from benchmarks.harness import RESULTS, Bench, in_turns, shipped
-from benchmarks.peer import peer
+from benchmarks.harness.bench import Bench, Rows
+from benchmarks.harness.tasks import (
+    shipped,
+)
 from tests.makers import random_task
 
 
-def model(bench: Bench) -> Iterator[dict]:
+def model(bench: Bench) -> Rows:
     """Our model call, adapter included, against the peer's at the same stride and depth."""
     engine = Engine(Backbones(bench.backbone), "cpu")
     cases = [
@@ -32,7 +34,7 @@ def model(bench: Bench) -> Iterator[dict]:
         spectrogram = file.manifest.front_end.spectrogram(bench.sounds(seconds, 1)[0])
         row = Row(spectrogram, engine.load(file).branches[0].weights)
         call = partial(engine.run, file.manifest.graph, [row])
-        times = in_turns({"ours": call, "peer": peer(RESULTS / "peers", *shape)}, 20)
+        times = bench.in_turns({"ours": call, "peer": bench.peer(*shape)}, 20)
         ours, theirs = median(times["ours"]), median(times["peer"])
         yield {
             "profile": profile,
@@ -43,7 +45,7 @@ def model(bench: Bench) -> Iterator[dict]:
         }
 
 
-def engines(bench: Bench) -> Iterator[dict]:
+def engines(bench: Bench) -> Rows:
     """The model call of `esc50` by each way of running it, and of its profile on ViT-S."""
     file, small = shipped("esc50"), find_backbone("vit_small_patch16_224.augreg_in21k")
     graph, front_end = file.manifest.graph, file.manifest.front_end
@@ -60,11 +62,11 @@ def engines(bench: Bench) -> Iterator[dict]:
         calls[name] = partial(engine.run, graph, [row])
     rows = engine.device.max_batch
     calls[together := "as served, a row on each thread"] = partial(engine.run, graph, [row] * rows)
-    for name, times in in_turns(calls, 6).items():
+    for name, times in bench.in_turns(calls, 6).items():
         yield {"engine": name, "ms a row": median(times) / (rows if name == together else 1)}
 
 
-def attention(_: Bench) -> Iterator[dict]:
+def attention(bench: Bench) -> Rows:
     """One step with 12 heads of 64, compiled by OpenVINO in the CPU's best float type."""
     grids = [Grid(8, 16), *(Grid(12, columns) for columns in (9, 19, 29, 49, 100))]
     for grid, threads in [*((grid, 0) for grid in grids), (grids[-1], 1)]:
@@ -77,7 +79,7 @@ def attention(_: Bench) -> Iterator[dict]:
             "SLS ms": partial(sls_attention, grid=grid),
         }
         calls = {name: _compile(step, grid, threads) for name, step in steps.items()}
-        times = in_turns(calls, 10, 100)
+        times = bench.in_turns(calls, 10, 100)
         ms = {name: median(each) for name, each in times.items()}
         best = min(ms["fused global ms"], ms["plain global ms"])
         yield {

@@ -1,17 +1,14 @@
 """How well `/detect` finds sounds that were planted in noise. These need --data."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from auricle import Client
 from auricle.api.replies import Event
 from auricle.audio.front_end import Floats
-from auricle_training.data.read import read_data
-from benchmarks.harness import RATE, Bench, read
+from benchmarks.harness.audio import RATE, faint_noise, read
+from benchmarks.harness.bench import Bench, Rows
 from tests.makers import wav
-from tests.servers import Server
 
 _SLICE = RATE // 50
 
@@ -23,38 +20,37 @@ class Planted(NamedTuple):
     end_s: float
 
 
-def planted(bench: Bench) -> Iterator[dict]:
+def planted(bench: Bench) -> Rows:
     """Twenty fold-5 clips that `/classify` gets right, at random times in 30 minutes of noise."""
     noises = [("white", 0, -60), ("pink", 0.5, -50), ("brown", 1, -45), ("white", 0, -70)]
-    with Server(bench.scratch / "planted") as server, Client(server.url) as client:
-        right = [c for c in bench.fold_5 if client.classify(c.path, "esc50").label in c.labels]
-        order = np.random.default_rng(0).permutation(len(right))
-        for seed, (colour, slope, level_db) in enumerate(noises * 2):
-            random = np.random.default_rng(seed)
-            audio = faint_noise(1800, slope, level_db, random)
-            clips = [right[i] for i in order[20 * seed :][:20]]
-            # Random times, at least 6 s apart.
-            starts = np.sort(random.uniform(0, 1800 - 20 * 6, 20)) + 6 * np.arange(20)
-            truth = [
-                _plant(audio, read(clip.path), clip.labels[0], start, random)
-                for clip, start in zip(clips, starts, strict=True)
-            ]
-            found, false = _match(truth, client.detect(wav(audio), "esc50").events)
-            timely = sum(abs(event.start_s - sound.onset_s) <= 1 for sound, event in found)
-            yield {
-                "noise": f"{colour}, {level_db} dBFS",
-                "found": len(found),
-                "within 1 s": timely,
-                "false": len(false),
-            }
+    client = bench.client
+    right = [c for c in bench.data.folds(5) if client.classify(c.path, "esc50").label in c.labels]
+    order = np.random.default_rng(0).permutation(len(right))
+    for seed, (colour, slope, level_db) in enumerate(noises * 2):
+        random = np.random.default_rng(seed)
+        audio = faint_noise(1800, slope, level_db, random)
+        clips = [right[i] for i in order[20 * seed :][:20]]
+        # Random times, at least 6 s apart.
+        starts = np.sort(random.uniform(0, 1800 - 20 * 6, 20)) + 6 * np.arange(20)
+        truth = [
+            _plant(audio, read(clip.path), clip.labels[0], start, random)
+            for clip, start in zip(clips, starts, strict=True)
+        ]
+        found, false = _match(truth, client.detect(wav(audio), "esc50").events)
+        timely = sum(abs(event.start_s - sound.onset_s) <= 1 for sound, event in found)
+        yield {
+            "noise": f"{colour}, {level_db} dBFS",
+            "found": len(found),
+            "within 1 s": timely,
+            "false": len(false),
+        }
 
 
-def spotting(bench: Bench) -> Iterator[dict]:
+def spotting(bench: Bench) -> Rows:
     """`keywords` on an hour's stream of pink noise, with the test list, other words and noises."""
-    assert bench.data
-    clips = [c for c in read_data(bench.data / "speech-commands").clips if c.split == "test"]
+    clips = [c for c in bench.data.clips("speech-commands") if c.split == "test"]
     words = len(clips)
-    clips += read_data(bench.data / "speech-commands-other").clips
+    clips += bench.data.clips("speech-commands-other")
     random = np.random.default_rng(0)
     audio, step_s = faint_noise(3600, 0.5, -55, random), 3600 / len(clips)
     truth = [
@@ -62,9 +58,9 @@ def spotting(bench: Bench) -> Iterator[dict]:
         for n, i in enumerate(random.permutation(len(clips)))
         for start in [n * step_s + random.uniform(0, step_s - 2)]
     ]
-    with Server(bench.scratch / "spotting") as server, Client(server.url) as client:
-        messages = client.stream([wav(audio)[44:]], "keywords", sample_rate=RATE)
-        events = [message for message in messages if message.type == "event"]
+    client = bench.client
+    messages = client.stream([wav(audio)[44:]], "keywords", sample_rate=RATE)
+    events = [message for message in messages if message.type == "event"]
     for name, kept in {
         "every event": events,
         "status ok": [event for event in events if event.status == "ok"],
@@ -78,13 +74,6 @@ def spotting(bench: Bench) -> Iterator[dict]:
             "false alarms an hour": len(false),
             "of them on other words": sum(any(_overlap(x, e) for x in others) for e in false),
         }
-
-
-def faint_noise(seconds: int, slope: float, level_db: float, random: np.random.Generator) -> Floats:
-    spectrum = np.fft.rfft(random.standard_normal(seconds * RATE, np.float32))
-    hz = np.maximum(np.arange(len(spectrum), dtype=np.float32) / seconds, 20)
-    samples = np.fft.irfft(spectrum / hz**slope)
-    return samples * np.float32(10 ** (level_db / 20) / samples.std())
 
 
 def _plant(

@@ -1,0 +1,1 @@
+"""Sections that measure how often answers are right. All need --data."""
