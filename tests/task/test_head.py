@@ -55,7 +55,7 @@ def test_a_sigmoid_task_reports_every_event_but_none_in_faint_noise(manifest):
 
 
 def test_the_strangest_window_decides_an_anomaly(manifest):
-    manifest = manifest.model_copy(update={"output": "anomaly"})
+    manifest = manifest.model_copy(update={"output": "anomaly", "max_distance": 2})
     strange = heard(CAT, -30, distance=3)
     assert head(manifest).combine([heard(DOG, distance=1), strange]) is strange
 

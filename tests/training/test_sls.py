@@ -5,10 +5,10 @@ from auricle.backbones.sls import Sls
 from auricle.errors import BadData, BadRequest
 from auricle.local import Local
 from auricle_training.data.read import read_data
-from auricle_training.learn.network.recipe import sls_recipe
+from auricle_training.learn.network.recipe import TrainingSet, sls_recipe
 from auricle_training.learn.network.teacher import taught_targets
 from auricle_training.options import Options
-from auricle_training.prepare.examples import TrainingSet
+from auricle_training.plan import make_plan
 from auricle_training.progress import Progress
 from tests.makers import noise, random_standalone, random_task, tone, wav
 
@@ -41,17 +41,17 @@ def test_a_distilled_task_learns_resumes_and_passes_its_self_check(
     assert [local.classify(wav(x(999)), "task").label for x in BEEPS.values()] == list(BEEPS)
 
 
-def test_a_target_is_half_the_label_and_half_the_teachers_softened_scores(folder, backbone):
+def test_a_target_is_half_the_label_and_half_the_teachers_softened_scores(
+    folder, backbone, tmp_path
+):
     teacher = random_task(backbone, labels=["low", "other", "high"])
     teacher.tensors["head.weight"][:] = 0
     teacher.tensors["head.bias"][:] = np.log([9, 50, 1])  # so 3 to 1 at twice the temperature
-    student, clips = (
-        random_standalone(labels=list(BEEPS)).manifest,
-        read_data(folder(BEEPS, 1)).clips,
-    )
-    options = Options("task", backbone=str(backbone.folder))
+    (path := tmp_path / "teacher").write_bytes(teacher.to_bytes())
+    options = Options("task", "sls", backbone=str(backbone.folder), teacher=path)
+    plan = make_plan(read_data(folder(BEEPS, 1)), options, tmp_path, Progress())
 
-    targets = taught_targets(teacher, student, clips, options, Progress())
+    targets = taught_targets(plan, Progress())
 
     np.testing.assert_allclose(targets, [[0.625, 0.375], [0.125, 0.875]], atol=1e-3)
 
@@ -65,8 +65,8 @@ def test_augmentation_spares_what_the_labels_mean(meaning):
 
     front_end, labels = Sls().front_end(1, 16_000), np.arange(100) % 5
     power = np.stack([front_end.mel_power(sound(x, i)) for i, x in enumerate(labels)])
-    training_set = TrainingSet(power, np.arange(100), np.eye(5)[labels], exclusive=True)
-    chosen = sls_recipe(training_set, front_end, None).augmentations
+    training_set = TrainingSet(power.__getitem__, np.eye(5)[labels], exclusive=True)
+    chosen = sls_recipe(training_set, front_end).augmentations
     assert {"pitch", "tempo"} - set(chosen) == {meaning}
 
 

@@ -12,7 +12,7 @@ from tests.makers import noise, tone, wav
 
 
 def sides_of(clips, seed=0):
-    return split(clips, np.eye(len(clips), dtype=np.float32), None, seed, validate=True)
+    return split(clips, np.eye(len(clips), dtype=np.float32), seed, np.zeros(len(clips), bool))
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -23,14 +23,11 @@ def test_a_speaker_or_a_recording_stays_on_one_side(seed):
 
     sides = sides_of(clips, seed)
 
-    train, held = (
-        {clips[i].group or clips[i].path for i in at} for at in (sides.train, sides.validation)
-    )
-    assert not train & held
-    assert len(sides.train) + len(sides.validation) == len(clips)
-    assert sorted(clips[i].labels[0] for i in sides.validation) == list(
-        "a" * 12 + "b" * 12 + "c" * 10
-    )
+    homes = {(clip.group or clip.path, fold) for clip, fold in zip(clips, sides.fold, strict=True)}
+    assert len(homes) == 30
+    for fold in range(5):
+        labels = sorted(clips[i].labels[0] for i in np.flatnonzero(sides.fold == fold))
+        assert labels == list("a" * 12 + "b" * 12 + "c" * 10)
 
 
 def test_training_clips_that_share_a_group_with_the_test_set_are_left_out():
@@ -40,7 +37,7 @@ def test_training_clips_that_share_a_group_with_the_test_set_are_left_out():
     ]
     sides = sides_of(clips)
 
-    assert {0, 10, 20}.isdisjoint([*sides.train, *sides.validation])
+    assert np.flatnonzero(~sides.train).tolist() == [0, 10, 20]
     assert "2 left out" in sides.description
 
 
@@ -54,7 +51,7 @@ def test_a_quieter_copy_under_another_name_is_the_same_recording(folder, backbon
 
     group = {
         f"{c.labels[0]}/{c.path.stem}": g
-        for c, g in zip(plan.clips, plan.sides.groups, strict=True)
+        for c, g in zip(plan.examples.clips, plan.sides.groups, strict=True)
     }
     assert group["a/copy"] == group["a/3"]
     assert len(set(group.values())) == 24

@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import pytest
 import torch
@@ -14,7 +15,6 @@ from auricle_training.studies import attention, continual, methods
 from auricle_training.studies.study import Study
 from auricle_training.studies.trials.subject import _capped
 from auricle_training.studies.trials.table_2 import ADAPTER, METHODS
-from auricle_training.train import train
 from tests.makers import tone
 from tests.servers import auricle
 
@@ -70,9 +70,7 @@ def test_the_methods_study_counts_each_methods_parameters(study, folder, tmp_pat
     assert plot.read_bytes().startswith(b"\x89PNG")
 
 
-def test_a_stopped_study_goes_on_and_its_adapter_is_the_one_that_train_makes(
-    study, folder, options, said, tmp_path
-):
+def test_a_stopped_study_goes_on_to_the_same_adapter(study, folder, said, tmp_path):
     class Dies(Progress):
         def say(self, message):
             if message.startswith("Epoch 2"):
@@ -83,9 +81,10 @@ def test_a_stopped_study_goes_on_and_its_adapter_is_the_one_that_train_makes(
         return started.trials.run(started.subjects[0], ADAPTER).file.to_bytes()
 
     data = folder(beeps(300, 3000), 10)
+    whole = adapter(Progress())
+    shutil.rmtree(tmp_path / "out")
     with pytest.raises(KeyboardInterrupt):
         adapter(Dies())
-    whole = train(read_data(data), options, tmp_path / "task", Progress()).to_bytes()
 
     assert adapter(said) == whole
     assert "Resuming" in said.text

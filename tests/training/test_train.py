@@ -175,7 +175,7 @@ def test_clips_that_cannot_be_used_are_listed(run, folder, said):
 
     assert "page.wav: The file is not audio" in said.text
     assert "zeros.wav: It is digital silence" in said.text
-    assert sum(evidence.clips_per_class.values()) + evidence.metrics["clips"] == 24
+    assert sum(evidence.clips_per_class.values()) == evidence.metrics["clips"] == 24
 
 
 def test_one_label_is_refused(run, folder):
