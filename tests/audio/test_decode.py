@@ -226,3 +226,10 @@ def test_a_playlist_cannot_open_the_file_that_it_names(playlist, tmp_path, monke
     writer.join(0.1)
     assert writer.is_alive()
     open(named, "rb").close()
+
+
+def test_a_long_ogg_is_refused_before_any_of_it_is_decoded():
+    data = encode(noise(12), "ogg", "flac")
+    with pytest.raises(TooLarge):
+        Recording(io.BytesIO(data), max_duration_s=10)
+    assert read(data, max_duration_s=13)[1].duration_s == 12

@@ -31,6 +31,7 @@ _OPTIONS = {
 # A recorder cannot know the length that its WAV header states.
 _LIVE_OPTIONS = _OPTIONS | {"ignore_length": "1", "analyzeduration": "100000"}  # microseconds
 _PIECE_BYTES = 2**15
+_LARGE_BYTES = 2**18  # a smaller file is soon read to its end
 _MP3_SYNCS = (b"\xff\xfb", b"\xff\xf3")  # MPEG-1 and -2, layer III
 
 Part = View | Sequential
@@ -50,6 +51,23 @@ def parts(file: IO[bytes], faults: Faults) -> Iterator[Part]:
     if head == ogg.MAGIC:
         return ogg.links(pieces, faults)
     return iter([Sequential(pieces)]) if size is None else mended(file, size, faults)
+
+
+def long_ogg_s(file: IO[bytes]) -> float:
+    """How long a large Ogg file says that it lasts, or else 0. A link cannot seek to its end."""
+    whole = View(file, 0, file.seek(0, os.SEEK_END))
+    if whole.size < _LARGE_BYTES or whole.peek(0, len(ogg.MAGIC)) != ogg.MAGIC:
+        return 0
+    try:
+        with av.open(whole, "r", "ogg", container_options=_OPTIONS) as container:
+            return stated_s(container)
+    except (av.FFmpegError, UnicodeError):  # its links may be readable all the same
+        return 0
+
+
+def stated_s(container: InputContainer) -> float:
+    """The least that a header says it lasts. Some durations count from 0, not the start."""
+    return ((container.duration or 0) - max(container.start_time or 0, 0)) / av.time_base
 
 
 def open_part(part: Part, *, live: bool) -> InputContainer:

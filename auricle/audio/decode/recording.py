@@ -9,7 +9,7 @@ import numpy as np
 from av.container import InputContainer
 
 from auricle.audio.convert import Block, check_layout, mono, resampled, to_floats
-from auricle.audio.decode.container import Part, open_part, parts
+from auricle.audio.decode.container import Part, long_ogg_s, open_part, parts
 from auricle.audio.decode.faults import Faults
 from auricle.audio.decode.timeline import Piece
 from auricle.audio.decode.track import Track
@@ -43,6 +43,8 @@ class Recording:
         self._channel, self._live = channel, not file.seekable()
         self._container: InputContainer | None = None
         try:
+            if not self._live:
+                self._check_duration(long_ogg_s(file))
             found = parts(file, self.faults)
             try:
                 track = self._open(next(found))

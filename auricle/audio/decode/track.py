@@ -8,7 +8,7 @@ from typing import Any
 import av
 from av.container import InputContainer
 
-from auricle.audio.decode.container import Part
+from auricle.audio.decode.container import Part, stated_s
 from auricle.audio.decode.faults import Faults
 from auricle.audio.decode.timeline import Piece, Stamped, Timeline
 from auricle.audio.decode.view import View
@@ -41,11 +41,8 @@ class Track:
 
     @property
     def stated_s(self) -> float:
-        """The least that the header says it lasts. Some durations count from 0, not the start."""
-        if self._format in _BROADCAST:  # the last timestamp less the first, across any joins
-            return 0
-        start = max(self._container.start_time or 0, 0)
-        return ((self._container.duration or 0) - start) / av.time_base
+        # A broadcast's is the last timestamp less the first, across any joins.
+        return 0 if self._format in _BROADCAST else stated_s(self._container)
 
     def pieces(self) -> Iterator[Piece]:
         if self._format in _STAMPED:
