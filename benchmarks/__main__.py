@@ -8,7 +8,7 @@ from pathlib import Path
 
 from benchmarks import report
 from benchmarks.harness.bench import RESULTS, Bench, Section
-from benchmarks.quality import accuracy, events
+from benchmarks.quality import accuracy, events, exported, int8, probes
 from benchmarks.speed import fleet, latency, model, monitoring, scale, standalone, training
 from tests.servers import COMMAND
 
@@ -27,12 +27,17 @@ SPEED: list[Section] = [
     scale.folder,
     monitoring.observing,
     monitoring.scrape,
-    training.training,
 ]
 NEED_DATA: list[Section] = [
     accuracy.accuracy,
     events.planted,
     events.spotting,
+    exported.exported,
+    probes.fewshot,
+    probes.probes,
+    int8.int8,
+    scale.heads,
+    training.training,
     training.recipes,
 ]
 NEED_SERVICES: list[Section] = [fleet.s3, fleet.ray]  # run only when named, or with --tiny
@@ -41,20 +46,25 @@ ALL = {section.__name__: section for section in SPEED + NEED_DATA + NEED_SERVICE
 
 def main() -> None:
     arguments = _arguments()
-    command = shlex.split(arguments.command)
-    with Bench(arguments.data, command, tiny=arguments.tiny) as bench:
-        for name in arguments.sections:
-            print(f"\n## {name}\n\n{inspect.getdoc(ALL[name])}\n", flush=True)
-            begun = time.perf_counter()
-            rows = bench.run(ALL[name])
-            if not rows:
-                raise SystemExit(f"{name} gave no rows.")
-            report.show(rows)
-            print(f"The section took {time.perf_counter() - begun:.0f} s.", flush=True)
-            if arguments.tiny:
-                print("Its figures mean nothing at this size, and are not saved.")
-            else:
-                report.save(RESULTS / "latest.json", name, rows, command)
+    command, names = shlex.split(arguments.command), arguments.sections
+    # A real section starts afresh, so that its figures do not depend on those before it.
+    for together in [names] if arguments.tiny else [[name] for name in names]:
+        with Bench(arguments.data, command, tiny=arguments.tiny) as bench:
+            for name in together:
+                _run(bench, name)
+
+
+def _run(bench: Bench, name: str) -> None:
+    print(f"\n## {name}\n\n{inspect.getdoc(ALL[name])}\n", flush=True)
+    begun = time.perf_counter()
+    if not (rows := bench.run(ALL[name])):
+        raise SystemExit(f"{name} gave no rows.")
+    report.show(rows)
+    print(f"The section took {time.perf_counter() - begun:.0f} s.", flush=True)
+    if bench.tiny:
+        print("Its figures mean nothing at this size, and are not saved.")
+    else:
+        report.save(RESULTS / "latest.json", name, rows, bench.command)
 
 
 def _arguments() -> argparse.Namespace:

@@ -21,6 +21,7 @@ def read(path: Path) -> Floats:
 def encode(samples: Floats, container: str, codec: str, rate: int, bit_rate: int = 0) -> bytes:
     with av.open(buffer := io.BytesIO(), "w", container) as output:
         stream = output.add_stream(codec, rate, layout="mono")
+        assert isinstance(stream, av.AudioStream)
         stream.bit_rate = bit_rate
         resampled = soxr.resample(samples, RATE, rate)
         for start in range(0, len(resampled), 4096):
@@ -35,4 +36,4 @@ def faint_noise(seconds: int, slope: float, level_db: float, random: np.random.G
     spectrum = np.fft.rfft(random.standard_normal(seconds * RATE, np.float32))
     hz = np.maximum(np.arange(len(spectrum), dtype=np.float32) / seconds, 20)
     samples = np.fft.irfft(spectrum / hz**slope)
-    return samples * np.float32(10 ** (level_db / 20) / samples.std())
+    return np.asarray(samples * (10 ** (level_db / 20) / samples.std()), np.float32)

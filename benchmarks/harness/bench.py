@@ -1,5 +1,7 @@
 """What a section is given. It is a function from a `Bench` to the rows of a table."""
 
+import json
+import os
 import subprocess
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -9,22 +11,25 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
+from platformdirs import user_cache_path
 
 from auricle import Client
 from auricle.audio.front_end import Floats
 from auricle.backbones.find import Backbones
 from auricle.engine.engine import Engine
+from auricle.model.profile import Purpose
 from auricle.task.file import TaskFile
 from benchmarks.harness.audio import RATE, read
 from benchmarks.harness.data import Data
 from benchmarks.harness.peer import peer
 from benchmarks.harness.synthetic import write_data
-from benchmarks.harness.tasks import SHIPPED, make_store, paper_branch, shipped, untrained
+from benchmarks.harness.tasks import SHIPPED, make_store, shipped, untrained, vit_b_branch
 from benchmarks.harness.timing import Call, in_turns
 from tests.makers import noise, tone
 from tests.servers import TOKEN, Server
 
 RESULTS = Path(__file__).parents[1] / "results"
+CACHE = Path(os.environ.get("AURICLE_CACHE") or user_cache_path("auricle")).absolute()
 
 T = TypeVar("T")
 Rows = Iterator[dict[str, Any]]
@@ -32,7 +37,7 @@ Section = Callable[["Bench"], Rows]
 
 
 class Bench(ExitStack):
-    """One run. What it starts is shared by its sections, and stopped when it exits."""
+    """What it starts is shared by the sections that it runs, and stopped when it exits."""
 
     scratch: Path  # an empty folder for the section that is running
 
@@ -77,17 +82,36 @@ class Bench(ExitStack):
         return Engine(Backbones(), "cpu")
 
     def auricle(self, *arguments: object, env: Mapping[str, str] | None = None) -> str:
-        """Run the command to its end, and return what it prints."""
+        """Run the command to its end, with `env` added to ours, and return what it prints."""
         line = [*self.command, *map(str, arguments)]
-        done = subprocess.run(line, env=env, capture_output=True, text=True)
+        done = subprocess.run(
+            line, env={**os.environ, **(env or {})}, capture_output=True, text=True
+        )
         if done.returncode:
             raise RuntimeError(f"{' '.join(line)} failed:\n{done.stderr}")
         return done.stdout
 
-    def train(self, data: Path, *flags: object, out: Path | None = None) -> Path:
+    def train(
+        self,
+        data: Path,
+        *flags: object,
+        out: Path | None = None,
+        env: Mapping[str, str] | None = None,
+    ) -> Path:
         out = out or self.scratch / "bench.safetensors"
-        self.auricle("train", data, "--task", "bench", "--out", out, *flags)
+        self.auricle("train", data, "--task", "bench", "--out", out, *flags, env=env)
         return out
+
+    def evaluate(self, file: Path, data: Path, *flags: object) -> dict[str, Any]:
+        return json.loads(self.auricle("eval", file, data, "--json", *flags))
+
+    def empty_cache(self) -> dict[str, str]:
+        """Variables under which a command finds nothing cached. A tiny run keeps its graphs."""
+        cache = Path(tempfile.mkdtemp(dir=self.scratch))
+        if self.tiny:
+            (CACHE / "graphs").mkdir(parents=True, exist_ok=True)
+            (cache / "graphs").symlink_to(CACHE / "graphs")
+        return {"AURICLE_CACHE": str(cache)}
 
     def in_turns(
         self, calls: Mapping[str, Call], rounds: int = 10, turn_ms: float = 200
@@ -104,9 +128,12 @@ class Bench(ExitStack):
         # From the peak on, so that no cut is digital silence, which would run no graph.
         return [np.resize(np.roll(x, -x.argmax()), round(seconds * RATE)) for x in clips]
 
-    def paper_task(self, seconds: int) -> TaskFile:
-        """Untrained, which takes the same time. A tiny run's borrows a graph that is made."""
-        return untrained(self.size(paper_branch(seconds), shipped("keywords").manifest.branches[0]))
+    def vit_b_task(self, profile: Purpose, seconds: int) -> TaskFile:
+        """An untrained adapter, which takes the same time. A tiny run borrows a shipped graph."""
+        if self.tiny:
+            return untrained(self.engine, shipped("keywords").manifest.branches[0])
+        return untrained(self.engine, vit_b_branch(profile, seconds))
 
     def peer(self, frames: int, stride: int = 10, blocks: int = 12) -> Call:
+        """Its model call. A tiny run has one small stand-in for every shape."""
         return peer(self.kept / "peers", *self.size((frames, stride, blocks, 768), (32, 16, 1, 24)))

@@ -1,8 +1,12 @@
-"""The folder that --data names, and the parts of it that no shipped task has trained on."""
+"""The folder that --data names, and parts of it."""
 
+import shutil
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
+
+import numpy as np
 
 from auricle_training.data.clips import Clip
 from auricle_training.data.read import read_data
@@ -25,17 +29,43 @@ class Data:
         """Of ESC-50."""
         return [clip for clip in self.clips("esc50") if clip.fold in folds]
 
+    def esc10(self, *folds: int) -> list[Clip]:
+        """Those clips of ESC-50 that are of its subset of ten classes."""
+        ten = {clip.labels for clip in self.clips("esc10-originals")}
+        return [clip for clip in self.folds(*folds) if clip.labels in ten]
+
     def words(self, split: str) -> list[Clip]:
         return [clip for clip in self.clips("speech-commands") if clip.split == split]
 
     def held_out_speech(self) -> list[Path]:
-        """By the readers whose number is divisible by 3."""
+        """No shipped task trains on the readers whose number is divisible by 3."""
         paths = sorted((self.root / "speech").glob("*.flac"))
         return [path for path in paths if int(path.name.partition("-")[0]) % 3 == 0]
 
     def held_out_outdoors(self) -> list[Path]:
+        """No shipped task trains on these."""
         paths = sorted((self.root / "drones").glob("BACKGROUND_*.flac"))
         return [path for path in paths if int(path.stem.partition("_")[2]) >= 13]
+
+
+def draw(clips: Sequence[Clip], count: int) -> tuple[list[Clip], list[Clip]]:
+    """So many clips of each label, at random and the same every time, and then all the others."""
+    ordered, taken = sorted(clips, key=lambda clip: clip.path), Counter[tuple[str, ...]]()
+    drawn: list[Clip] = []
+    others: list[Clip] = []
+    for index in np.random.default_rng(0).permutation(len(ordered)):
+        clip = ordered[index]
+        taken[clip.labels] += 1
+        (drawn if taken[clip.labels] <= count else others).append(clip)
+    return drawn, others
+
+
+def write_folders(clips: Sequence[Clip], root: Path) -> Path:
+    """Copy whole files into a folder for each label, or for each set of labels."""
+    for clip in clips:
+        (folder := root / ",".join(clip.labels)).mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(clip.path, folder / clip.path.name)
+    return root
 
 
 @cache

@@ -1,43 +1,53 @@
 """The model call alone, and one step of attention."""
 
-from collections.abc import Callable
 from functools import partial
 from statistics import median
 
 import torch
 import torch.nn.functional as F
+from torch import Tensor
 
-from auricle.backbones.find import Backbones, find_backbone
+from auricle.backbones.transformer import profile_of
 from auricle.engine.engine import Engine
 from auricle.engine.openvino.runtime import core, ov
-from auricle.engine.runner import Row
 from auricle.model.attention import Attend, factorized_attention, fta_mask, plain_attention
-from auricle.model.profile import Grid
+from auricle.model.profile import Grid, Purpose
 from auricle.model.sls.attention import sls_attention
-from auricle_training.learn.network.encoders import AdapterEncoder
 from benchmarks.harness.bench import Bench, Rows
 from benchmarks.harness.tasks import (
+    arithmetic,
+    describe,
+    in_pytorch,
+    model_call,
     shipped,
+    spectrograms,
 )
-from tests.makers import random_task
+from benchmarks.harness.timing import Call
 
 
 def model(bench: Bench) -> Rows:
-    """Our model call, adapter included, against the peer's at the same stride and depth."""
-    engine = Engine(Backbones(bench.backbone), "cpu")
+    """Our model call, adapter included, against the peer's.
+
+    A shipped task meets the whole peer. ViT-B meets it at its own frames, stride and depth.
+    """
     cases = [
-        ("fast", 5, shipped("esc50"), (256, 16, 6)),
-        ("paper", 5, bench.paper_task(5), (501, 10, 12)),
-        ("paper", 10, bench.paper_task(10), (1001, 10, 12)),
+        (task, seconds, shipped(task), (100 * seconds + 1, 10, 12))
+        for task, seconds in (("keywords", 1), ("esc50", 5))
     ]
-    for profile, seconds, file, shape in cases:
-        spectrogram = file.manifest.front_end.spectrogram(bench.sounds(seconds, 1)[0])
-        row = Row(spectrogram, engine.load(file).branches[0].weights)
-        call = partial(engine.run, file.manifest.graph, [row])
+    profiles: list[tuple[Purpose, int]] = [("fast", 5), ("paper", 5), ("paper", 10)]
+    for name, seconds in profiles:
+        file = bench.vit_b_task(name, seconds)
+        profile = profile_of(graph := file.manifest.branches[0].graph)
+        shape = graph.frames, profile.stride[0], profile.depth
+        cases.append((f"untrained, {name}", seconds, file, shape))
+    for task, seconds, file, shape in cases:
+        call = model_call(bench.engine, file, bench.sounds(seconds, 1)[0])
         times = bench.in_turns({"ours": call, "peer": bench.peer(*shape)}, 20)
         ours, theirs = median(times["ours"]), median(times["peer"])
         yield {
-            "profile": profile,
+            "task": task,
+            "model": describe(file),
+            "served in": arithmetic(bench.engine, file),
             "clip s": seconds,
             "ms": ours,
             "peer ms": theirs,
@@ -46,22 +56,15 @@ def model(bench: Bench) -> Rows:
 
 
 def engines(bench: Bench) -> Rows:
-    """The model call of `esc50` by each way of running it, and of its profile on ViT-S."""
-    file, small = shipped("esc50"), find_backbone("vit_small_patch16_224.augreg_in21k")
-    graph, front_end = file.manifest.graph, file.manifest.front_end
-    spectrogram = front_end.spectrogram(bench.sounds(5, 1)[0])
-    network = AdapterEncoder(bench.backbone, graph, "cpu", file.learned[0])
-    calls = {"PyTorch, as in training": partial(network.features, spectrogram[None])}
-    for name, backbone, precision, task in [
-        ("OpenVINO, fp32", bench.backbone, "fp32", file),
-        ("ViT-S, as served", small, "auto", random_task(small, front_end=front_end)),
-        ("as served", bench.backbone, "auto", file),
-    ]:
-        engine = Engine(Backbones(backbone), "cpu", precision)
-        row = Row(spectrogram, engine.load(task).branches[0].weights)
-        calls[name] = partial(engine.run, graph, [row])
-    rows = engine.device.max_batch
-    calls[together := "as served, a row on each thread"] = partial(engine.run, graph, [row] * rows)
+    """The model call of `esc50`, with all of its branches, by each way of running it."""
+    file, (sound,), engine = shipped("esc50"), bench.sounds(5, 1), bench.engine
+    rows, served = engine.device.max_batch, f"as served, in {arithmetic(engine, file)}"
+    calls: dict[str, Call] = {
+        "PyTorch, fp32": partial(in_pytorch(file), spectrograms(file, sound)),
+        "OpenVINO, fp32": model_call(Engine(engine.backbones, "cpu", "fp32"), file, sound),
+        served: model_call(engine, file, sound),
+        (together := f"{served}, a row on each thread"): model_call(engine, file, sound, rows),
+    }
     for name, times in bench.in_turns(calls, 6).items():
         yield {"engine": name, "ms a row": median(times) / (rows if name == together else 1)}
 
@@ -69,9 +72,10 @@ def engines(bench: Bench) -> Rows:
 def attention(bench: Bench) -> Rows:
     """One step with 12 heads of 64, compiled by OpenVINO in the CPU's best float type."""
     grids = [Grid(8, 16), *(Grid(12, columns) for columns in (9, 19, 29, 49, 100))]
-    for grid, threads in [*((grid, 0) for grid in grids), (grids[-1], 1)]:
+    cases = [*((grid, 0) for grid in grids), (grids[-1], 1)]
+    for grid, threads in cases[: bench.size(None, 1)]:
         mask = fta_mask(grid, torch.device("cpu"))
-        steps = {
+        steps: dict[str, Attend] = {
             "fused global ms": F.scaled_dot_product_attention,
             "plain global ms": plain_attention,
             "masked FTA ms": partial(F.scaled_dot_product_attention, attn_mask=mask),
@@ -91,9 +95,9 @@ def attention(bench: Bench) -> Rows:
         }
 
 
-def _compile(attend: Attend, grid: Grid, threads: int) -> Callable[[], object]:
+def _compile(attend: Attend, grid: Grid, threads: int) -> Call:
     class Step(torch.nn.Module):
-        def forward(self, q, k, v):
+        def forward(self, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
             return attend(q, k, v)
 
     inputs = tuple(torch.randn(1, 12, grid.tokens, 64) for _ in range(3))

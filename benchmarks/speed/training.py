@@ -1,82 +1,76 @@
-"""How long training takes, and how good the methods that take seconds are."""
+"""How long training takes. These need --data."""
 
-import subprocess
+import math
 import time
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from pathlib import Path
+from typing import Any, TypeVar
 
-import numpy as np
-
-from auricle.task.file import TaskFile
+from auricle import defaults
+from auricle.audio.presets import paper_front_end
 from auricle_training.data.read import read_data
+from auricle_training.learn.network.recipe import paper_recipe
 from auricle_training.options import Options
 from auricle_training.progress import Progress
 from auricle_training.train import train
+from benchmarks.harness.audio import RATE
 from benchmarks.harness.bench import Bench, Rows
-from benchmarks.harness.tasks import (
-    shipped,
-)
-from tests.makers import noise, tone, wav
-from tests.servers import COMMAND
+from benchmarks.harness.data import draw, write_folders
+from benchmarks.harness.tasks import describe, read_task
+from tests.servers import wait_until
 
-_STEPS = 4
+T = TypeVar("T")
 
 
 def training(bench: Bench) -> Rows:
-    """`auricle train` from its start to its exit, on 250 synthetic 5 s clips in five classes."""
-    for i in range(250):
-        path = bench.scratch / "clips" / str(i % 5) / f"{i}.wav"
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(wav(tone(300 * (1 + i % 5), 5, seed=i) + noise(5, seed=i)))
-    for flags in ["--method", "linear"], ["--epochs", "3"]:
-        yield {"flags": " ".join(flags), "s": _train(bench, bench.scratch / "clips", *flags)["s"]}
+    """`auricle train` on 900 keyword clips, from start to exit. Accuracy is on the validation list.
 
+    The first run starts with no features and no graphs cached.
+    """
+    clips, others = draw(bench.data.words("train"), bench.size(90, 4))
+    folder = write_folders(clips, bench.scratch / "clips")
+    held_out = write_folders(bench.data.words("validation"), bench.scratch / "held-out")
+    env = bench.empty_cache()
 
-def probes(bench: Bench) -> Rows:
-    """`--method linear` on each ESC-50 fold, and `--method anomaly` on each ESC-10 class."""
-    runs = [
-        _train(bench, bench.data / "esc50", "--method", "linear", "--test-fold", str(f))
-        for f in range(1, 6)
-    ]
-    yield from (
-        {"run": f"linear, fold {f}", "accuracy": r["accuracy"], "s": r["s"]}
-        for f, r in enumerate(runs, 1)
-    )
-    yield {"run": "linear, mean", "accuracy": np.mean([run["accuracy"] for run in runs])}
+    def run(name: str, *flags: str) -> dict[str, Any]:
+        out, begun = bench.scratch / f"{name}.safetensors", time.perf_counter()
+        with ThreadPoolExecutor(1) as thread:
+            done = thread.submit(bench.train, folder, *flags, out=out, env=env)
+            wait_until(lambda: out.exists() or done.done(), math.inf)
+            usable_s = time.perf_counter() - begun
+            done.result()
+        return {
+            "s to a usable file": usable_s,
+            "s to the end": time.perf_counter() - begun,
+            "model": describe(read_task(out)),
+            "accuracy": bench.evaluate(out, held_out)["accuracy"],
+        }
 
-    # Normal: one class's clips in folds 1 to 4. Tested: all ten classes in fold 5.
-    ten = sorted(path.name for path in (bench.data / "esc10-originals").iterdir() if path.is_dir())
-    clips = [c for c in bench.data.clips("esc50") if c.labels[0] in ten]
-    areas = []
-    for normal in ten:
-        rows = [
-            f"{c.path},{'normal' if normal in c.labels else 'other'},{c.fold},{c.group}"
-            for c in clips
-            if c.fold == 5 or normal in c.labels
-        ]
-        (table := bench.scratch / "anomaly.csv").write_text(
-            "\n".join(["file,label,fold,group", *rows])
-        )
-        run = _train(bench, table, "--method", "anomaly", "--test-fold", "5")
-        areas.append(run["auc"])
-        yield {"run": f"anomaly, {normal}", "AUC": run["auc"], "s": run["s"]}
-    yield {"run": "anomaly, mean", "AUC": np.mean(areas)}
+    yield {"run": f"no flags, {len(clips)} clips", **run("first")}
+    write_folders(others[:1], folder)
+    yield {"run": "--method linear, after adding a clip", **run("second", "--method", "linear")}
 
 
 def recipes(bench: Bench) -> Rows:
-    """ESC-50 with fold 5 held out. Ours runs whole with one epoch, and the rest are multiplied."""
-    data, evidence = read_data(bench.data / "esc50"), shipped("esc50").manifest.evidence
-    ours, begun, epochs = _Stopwatch(), time.perf_counter(), evidence.recipe["epochs"]
-    train(data, Options("bench", test_fold=5, epochs=1), bench.scratch / "fast", ours)
+    """ESC-50 with fold 5 held out. Ours runs whole, and the paper's is multiplied up from steps."""
+    folder, begun = bench.data.root / "esc50", time.perf_counter()
+    file = read_task(bench.train(folder, "--test-fold", 5, env=bench.empty_cache()))
     yield {
-        "recipe": f"the default, {epochs} epochs",
-        "minutes": (time.perf_counter() - begun + (epochs - 1) * ours.seconds) / 60,
-        "accuracy": evidence.metrics["accuracy"],
+        "recipe": f"the default: {describe(file)}",
+        "minutes": (time.perf_counter() - begun) / 60,
+        "accuracy": file.manifest.evidence.metrics["accuracy"],
     }
+    backbone, stopwatch = bench.size(defaults.VIT_B, defaults.VIT_S), _Stopwatch(bench.size(4, 1))
     with suppress(_Enough):
-        options = Options("bench", profile="paper", test_fold=5)
-        train(data, options, bench.scratch / "paper", paper := _Stopwatch(_STEPS))
-    yield {"recipe": f"the paper's, from {_STEPS} of its steps", "minutes": paper.seconds / 60}
+        options = Options("bench", profile="paper", backbone=backbone, test_fold=5)
+        train(read_data(folder), options, bench.scratch / "paper", stopwatch)
+    recipe = paper_recipe(paper_front_end(RATE, 5))
+    steps = recipe.epochs * math.ceil(len(bench.data.folds(1, 2, 3, 4)) / recipe.batch)
+    yield {
+        "recipe": f"the paper's {steps} steps, from {stopwatch.steps} of them",
+        "minutes": steps * stopwatch.step_s / 60,
+    }
 
 
 class _Enough(Exception):
@@ -84,25 +78,20 @@ class _Enough(Exception):
 
 
 class _Stopwatch(Progress):
-    """`seconds` is what all the steps take, from the first `steps` of them or from all."""
+    """Times some steps of training, and then ends the run."""
 
-    def __init__(self, steps: int | None = None) -> None:
-        self._steps = steps
+    step_s: float
 
-    def track(self, items, title, total):
-        for done, item in enumerate(items):
-            yield item
-            if title == "Training" and done == 0:  # the first step is slow
-                begun = time.perf_counter()
-            elif title == "Training":
-                self.seconds = (time.perf_counter() - begun) / done * total
-                if done == self._steps:
-                    raise _Enough
+    def __init__(self, steps: int) -> None:
+        self.steps = steps
 
+    def track(self, items: Iterable[T], title: str, total: int) -> Iterable[T]:
+        return self._timed(iter(items)) if title == "Training" else items
 
-def _train(bench: Bench, data: Path, *flags: str) -> dict[str, float]:
-    out, begun = bench.scratch / "task.safetensors", time.perf_counter()
-    line = [COMMAND, "train", data, "--task", "bench", "--out", out, *flags]
-    subprocess.run(line, check=True, capture_output=True)
-    seconds = time.perf_counter() - begun
-    return TaskFile.from_bytes(out.read_bytes()).manifest.evidence.metrics | {"s": seconds}
+    def _timed(self, items: Iterator[T]) -> Iterator[T]:
+        yield next(items)  # the first step is slow
+        begun = time.perf_counter()
+        for _ in range(self.steps):
+            yield next(items)
+        self.step_s = (time.perf_counter() - begun) / self.steps
+        raise _Enough
