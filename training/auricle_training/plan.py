@@ -126,7 +126,7 @@ def make_plan(data: DataSet, options: Options, scratch: Path, progress: Progress
     learnt = [examples.clips[index] for index in np.flatnonzero(sides.train)]
     found = labels.task_labels(labels.names_of(clips), learnt, background, output)
     if supervised:
-        even_out_lengths(examples, sides.train)
+        even_out_lengths(examples, sides.train, options.seed)
         mix_in_negatives(examples, sides.train, options.seed)
     return Plan(
         options, backbones, branches, earlier, teacher, output, found, normal, examples, sides

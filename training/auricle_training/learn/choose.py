@@ -8,6 +8,7 @@ from scipy.special import log_expit, log_softmax
 
 from auricle.audio.front_end import Floats
 from auricle.task.manifest import Branch
+from auricle_training.disk_rows import DiskRows
 from auricle_training.learn.calibrate import fit_sigmoids, fit_temperature
 from auricle_training.learn.fit import RIDGE_GAIN, Run
 from auricle_training.learn.ridge import Standardised, balance, dual
@@ -53,18 +54,25 @@ def choose_branches(run: Run) -> list[Branch]:
     if checked.sum() < _MIN_WINDOWS or targets[checked].any(0).sum() < 2:
         return [whisper]  # the best on most tasks
 
+    whole, parts = plan.examples.crops(windows)
+    heard, crops = np.r_[windows, parts], len(windows) + np.arange(len(parts))
+
+    def kernel_of(features: DiskRows | Floats) -> Floats:
+        z = Standardised([features], rows)
+        return z.blind_to(np.searchsorted(windows, whole), crops).kernel(rows)
+
     def candidates() -> Iterator[tuple[list[Branch], Floats]]:
         """From the cheapest, each with its kernel."""
         assert whisper.profile
         blocks = whisper.profile.pooled_blocks
         early = replace(whisper.profile, pooled_blocks=blocks[: len(blocks) // 2])
         shallow = whisper.model_copy(update={"profile": early})
-        features = run.rows(whisper, {}, windows)[rows]
+        features = run.rows(whisper, {}, heard)[range(len(heard))]
         # The early blocks' features are the first of all the blocks'.
         width = features.shape[1] // len(blocks) * len(early.pooled_blocks)
-        yield [shallow], (sounds := Standardised([features[:, :width]], rows).kernel(rows))
-        yield [whisper], Standardised([features], rows).kernel(rows)
-        yield [vit], (textures := Standardised([run.rows(vit, {}, windows)], rows).kernel(rows))
+        yield [shallow], (sounds := kernel_of(features[:, :width]))
+        yield [whisper], kernel_of(features)
+        yield [vit], (textures := kernel_of(run.rows(vit, {}, heard)))
         yield [vit, shallow], (sounds + textures) / 2
 
     tried, weights = [], balance(targets)

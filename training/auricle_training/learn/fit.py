@@ -96,7 +96,8 @@ def fit_classifier(
     pairs = zip(branches, learned, strict=True)
     z = Standardised([run.rows(branch, tensors, windows) for branch, tensors in pairs], learnt)
     targets = plan.targets(windows[learnt])
-    ridge = Ridge(z, learnt, targets, balance(targets))
+    crops = (np.searchsorted(windows, each) for each in plan.examples.crops(windows))
+    ridge = Ridge(z.blind_to(*crops), learnt, targets, balance(targets))
 
     def head(kept: Mask) -> tuple[Floats, Floats, Floats]:
         if trained:

@@ -1,6 +1,7 @@
 """Ridge regression on the joined features of some branches, with rows that stay on disk."""
 
 from collections.abc import Sequence
+from copy import copy
 from functools import cached_property
 
 import numpy as np
@@ -11,6 +12,7 @@ from auricle_training.disk_rows import DiskRows, chunks
 from auricle_training.prepare.examples import Indices, Mask
 
 PENALTY = 0.1  # for rows of unit length
+_IGNORED = 4  # directions
 
 
 def moments(features: DiskRows | Floats, rows: Indices) -> tuple[Floats, Floats]:
@@ -30,12 +32,25 @@ class Standardised:
         self.centre = np.concatenate(centres)
         share = len(self.centre) / len(branches)
         self.scale = np.concatenate([x * np.float32((share / len(x)) ** 0.5) for x in scales])
+        self._ignored: Floats = np.empty((0, len(self.centre)), np.float32)
 
     def __getitem__(self, rows: Indices) -> Floats:
         z = np.concatenate([branch[rows] for branch in self._branches], 1)
         z -= self.centre
         z *= self.scale
+        if len(self._ignored):
+            z -= z @ self._ignored.T @ self._ignored
         return z
+
+    def blind_to(self, ones: Indices, others: Indices) -> "Standardised":
+        """Without the main directions in which these pairs of rows differ.
+
+        A ridge weight is a sum of rows, so it ignores them too, in features that still have them.
+        """
+        blind = copy(self)
+        if len(ones):
+            blind._ignored = np.linalg.svd(self[ones] - self[others], False)[2][:_IGNORED]
+        return blind
 
     def summed(self, rows: Indices, weights: Floats) -> Floats:
         """[columns of `weights`, features]."""

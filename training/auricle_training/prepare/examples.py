@@ -22,6 +22,7 @@ Mask = NDArray[np.bool_]
 
 FINGERPRINT = 256
 _FINGERPRINT_FRAMES = 128
+_CROPS = 200  # enough to show what length does to features
 _REPRESENTATIVE = 0.01  # a window 20 dB under its clip's loudest may not hold what the label names
 
 
@@ -53,6 +54,7 @@ class Examples:
         self.stretches: list[bool] = []  # for each clip; see `Cut`
         self.fingerprints: list[Floats] = []  # for each clip, of unit length
         self.windows: list[Example] = []
+        self._crops: dict[int, int] = {}  # a window, and a variation that is a part of it
         self._samples = DiskRows(scratch, self.size)
         self._outline = fast_front_end(
             front_end.sample_rate, front_end.window_s, _FINGERPRINT_FRAMES
@@ -73,6 +75,16 @@ class Examples:
     def add_variation(self, clip: int, samples: Floats) -> None:
         if not (window := Window.of(samples)).silent:
             self._add(clip, window, served=False, learnt=True)
+
+    def add_crop(self, number: int, samples: Floats) -> None:
+        if not (window := Window.of(samples)).silent:
+            self._crops[number] = len(self.windows)
+            self._add(self.windows[number].clip, window, served=False, learnt=True)
+
+    def crops(self, windows: Indices) -> tuple[Indices, Indices]:
+        """Some of these windows, and a shorter part of each: pairs that differ only in length."""
+        whole = self.sample(windows[np.isin(windows, list(self._crops))], _CROPS)
+        return whole, np.array([self._crops[number] for number in whole.tolist()], np.intp)
 
     def samples(self, windows: Iterable[int]) -> Iterator[Floats]:
         return (self._samples[[i]][0, : self.windows[i].length] for i in windows)

@@ -14,46 +14,60 @@ from auricle.audio.windows import TAIL
 from auricle_training.prepare.cutting import filled
 from auricle_training.prepare.examples import Examples, Mask
 
-_LENGTH_STEPS = 8  # in a window
+_ALIKE = 0.15  # of the longest label's length
 _MIXES = 2  # of each labelled window
 _UNDER_DB = (3, 25)  # how far a mixed negative lies under the labelled sound
 
 
-def even_out_lengths(examples: Examples, train: Mask) -> None:
-    """Where labels differ in length, give every label the others' lengths too."""
-    numbers, lengths = _originals(examples, train), defaultdict(list)
+def even_out_lengths(examples: Examples, train: Mask, seed: int) -> None:
+    """Where labels differ in length, give each the lengths of the shortest and the longest too."""
+    numbers, members = _originals(examples, train), defaultdict(list)
+    for number in numbers:
+        members[examples.clips[examples.windows[number].clip].labels].append(number)
+    usual = {
+        labels: float(np.median([examples.windows[number].length for number in each]))
+        for labels, each in members.items()
+    }
+    ends = [end(usual, key=usual.__getitem__) for end in (min, max)]
+    alike = max(TAIL * examples.size, _ALIKE * usual[ends[1]])
+    donors = {labels: _Donors(examples, members[labels]) for labels in ends}
     for number in numbers:
         window = examples.windows[number]
-        lengths[examples.clips[window.clip].labels].append(window.length)
-    usual = {labels: int(np.median(each)) for labels, each in lengths.items()}
-    step = examples.size / _LENGTH_STEPS
-    # Rounded, so that one more clip seldom moves them.
-    shortest, longest = (
-        max(round(end(usual.values()) / step * 4), 1) * step / 4 for end in (min, max)
-    )
-    if longest - shortest <= max(TAIL * examples.size, 0.15 * longest):
-        return
-    targets = {round(x) for x in (shortest, (shortest + longest) / 2, longest)}
-    for number, samples in zip(numbers, examples.samples(numbers), strict=True):
-        clip = examples.windows[number].clip
-        own = min(targets, key=lambda length: abs(length - usual[examples.clips[clip].labels]))
-        for length in sorted(targets - {own}):
-            examples.add_variation(clip, _resized(samples, length))
+        own = usual[examples.clips[window.clip].labels]
+        for labels in (x for x in ends if abs(usual[x] - own) > alike):
+            random = np.random.default_rng([seed, *window.digest[:8], 1])
+            # A real clip's length: a round one would tell the variations from the real clips.
+            length = examples.windows[donors[labels].draw(random)].length
+            (samples,) = examples.samples([number])
+            if length > window.length:
+                examples.add_variation(window.clip, filled(samples, length))
+            elif length < window.length:
+                examples.add_crop(number, _cropped(samples, length, random))
 
 
 def mix_in_negatives(examples: Examples, train: Mask, seed: int) -> None:
     """Lay the stretches of background under the labelled windows, and under each other."""
     numbers = _originals(examples, train)
-    donors = [n for n in numbers if examples.stretches[examples.windows[n].clip]]
-    donors.sort(key=lambda number: examples.windows[number].digest)
-    digests = [examples.windows[number].digest for number in donors]
-    for number, samples in zip(numbers if donors else (), examples.samples(numbers), strict=False):
+    if not (stretches := [n for n in numbers if examples.stretches[examples.windows[n].clip]]):
+        return
+    donors = _Donors(examples, stretches)
+    for number, samples in zip(numbers, examples.samples(numbers), strict=True):
         window = examples.windows[number]
         random = np.random.default_rng([seed, *window.digest[:8]])
         for _ in range(1 if examples.stretches[window.clip] else _MIXES):
-            donor = donors[bisect_left(digests, random.bytes(8)) % len(donors)]
-            (under,) = examples.samples([donor])
+            (under,) = examples.samples([donors.draw(random)])
             examples.add_variation(window.clip, _mixed(samples, under, random))
+
+
+class _Donors:
+    """Windows to draw from, by their digests, so that one more of them changes few draws."""
+
+    def __init__(self, examples: Examples, numbers: Sequence[int]) -> None:
+        self._numbers = sorted(numbers, key=lambda number: examples.windows[number].digest)
+        self._digests = [examples.windows[number].digest for number in self._numbers]
+
+    def draw(self, random: np.random.Generator) -> int:
+        return self._numbers[bisect_left(self._digests, random.bytes(8)) % len(self._numbers)]
 
 
 def _originals(examples: Examples, clips: Mask) -> Sequence[int]:
@@ -61,11 +75,11 @@ def _originals(examples: Examples, clips: Mask) -> Sequence[int]:
     return [number for number, x in windows if x.served and x.learnt and clips[x.clip]]
 
 
-def _resized(samples: Floats, length: int) -> Floats:
-    if length >= len(samples):
-        return filled(samples, length)
-    energy = np.r_[0, np.cumsum(np.square(samples - samples.mean()), dtype=np.float64)]
-    start = int((energy[length:] - energy[:-length]).argmax())
+def _cropped(samples: Floats, length: int, random: np.random.Generator) -> Floats:
+    """Any loud part. The very loudest part of a steady sound can be told from the rest."""
+    sums = np.r_[0, np.cumsum(np.square(samples - samples.mean()), dtype=np.float64)]
+    energy = sums[length:] - sums[:-length]
+    start = random.choice(np.flatnonzero(energy >= energy.max() / 2))
     return samples[start : start + length]
 
 
