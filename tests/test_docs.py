@@ -53,7 +53,11 @@ def test_an_example_runs(home, address, backbone, language, code):
     code = re.sub(r"(localhost|127\.0\.0\.1):8000", address, code).replace("curl ", "curl --fail ")
     path = f"{Path(COMMAND).parent}{os.pathsep}{os.environ['PATH']}"
     settings = {"AURICLE_ADMIN_TOKEN": TOKEN, "AURICLE_BACKBONE": str(backbone.folder)}
-    settings |= {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(home / "no-models")}
+    # So that an example which would fetch a real backbone fails.
+    settings |= {
+        "HF_ENDPOINT": f"http://{address}/no-models",
+        "HF_HUB_CACHE": str(home / "no-models"),
+    }
     done = subprocess.run(
         ["sh", "-ec", code] if language == "sh" else [sys.executable, "-c", code],
         cwd=home,
