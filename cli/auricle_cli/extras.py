@@ -8,5 +8,6 @@ from auricle.errors import BadSetting
 def require(extra: str, *modules: str) -> None:
     if missing := [module for module in modules if find_spec(module) is None]:
         raise BadSetting(
-            f"This command needs {' and '.join(missing)}. In the checkout, run: pip install '.[{extra}]'"
+            f"This command needs {' and '.join(missing)}. "
+            f"Run in the checkout: pip install '.[{extra}]'"
         )

@@ -77,12 +77,14 @@ def _learn(run: Run, out: Path) -> Fit:
     recipe, held = stages.usual_recipe(), plan.sides.checkable & (plan.sides.fold == 0)
     # All of the fold stays out, as its other clips may be from the same recordings.
     fit = stages.first(recipe, (plan.sides.fold == 0) & held.any())
+    if held.any():
+        after = _on_fold_0(plan, fit)
+        say(f"On held-out clips: balanced accuracy {after.accuracy:.1%}, loss {after.loss:.3f}.")
     if frozen:
-        before, after = _on_fold_0(plan, frozen), _on_fold_0(plan, fit)
+        before = _on_fold_0(plan, frozen)
         helps = after.accuracy >= before.accuracy and not before.as_good_as(after)
         say(
-            f"On held-out clips, the adapter takes balanced accuracy from {before.accuracy:.1%} to "
-            f"{after.accuracy:.1%}, and loss from {before.loss:.3f} to {after.loss:.3f}. It is "
+            f"Without the adapter they were {before.accuracy:.1%} and {before.loss:.3f}, so it is "
             f"{'kept' if helps else 'dropped'}."
         )
         if not helps:

@@ -1,4 +1,4 @@
-"""Trains a task's first branch: without fold 0, to check it there, and then on every clip."""
+"""Trains a task's first branch: without fold 0, to check it there, and then with it."""
 
 import dataclasses
 import hashlib
@@ -16,9 +16,9 @@ from auricle_training.learn.network.encoders import Encoder, encoder_for
 from auricle_training.learn.network.loop import Learner, Loop
 from auricle_training.learn.network.recipe import Recipe, TrainingSet, recipe_for
 from auricle_training.learn.network.teacher import taught_targets
-from auricle_training.prepare.examples import Mask
+from auricle_training.prepare.examples import Indices, Mask
 
-_CLOSING_SHARE = 0.25  # of the first stage's steps, though never under an epoch
+_CLOSING_SHARE = 0.25  # of the first stage's epochs
 _CLOSING_RATE = 0.5
 
 
@@ -44,7 +44,7 @@ class Stages:
 
     def usual_recipe(self) -> Recipe:
         plan = self._run.plan
-        everything = self._training_set(plan.sides.train)
+        everything = self._training_set(plan.examples.learnt(plan.sides.train))
         originals = len(plan.examples.served(plan.sides.train))
         recipe = recipe_for(everything, originals, self._branches[0], self._encoder)
         smoothing = 0 if plan.teacher else recipe.smoothing  # the teacher's doubt stands in
@@ -58,8 +58,9 @@ class Stages:
             f"Training for {recipe.epochs} epochs, in batches of {recipe.batch}. Augmentation: "
             f"{', '.join(recipe.augmentations) or 'none'}."
         )
-        later = 1 + _closing(recipe).epochs / recipe.epochs if held.any() else 1
-        curves = self._train(recipe, plan.sides.train & ~held, held, later)
+        train, checked = plan.examples.learnt(plan.sides.train & ~held), plan.examples.learnt(held)
+        closing = 2 * len(checked) * _closing(recipe).epochs
+        curves = self._train(recipe, train, checked, 1 + closing / (len(train) * recipe.epochs))
         notes = dataclasses.asdict(recipe)
         notes |= {"teacher": plan.teacher.manifest.task} if plan.teacher else {}
         return dataclasses.replace(
@@ -67,28 +68,29 @@ class Stages:
         )
 
     def second(self, recipe: Recipe, first: Fit) -> Fit:
-        """Goes on with every clip. What the first stage made of fold 0 stays the evidence."""
-        train = self._run.plan.sides.train
+        """Goes on with fold 0 and as many other windows. The first stage's evidence stays."""
+        examples, sides = self._run.plan.examples, self._run.plan.sides
+        new, old = examples.learnt(sides.fold == 0), examples.learnt(sides.fold > 0)
         self._run.progress.say("Training on with the held-out clips too.")
-        self._train(_closing(recipe), train, np.zeros_like(train), 1)
+        self._train(_closing(recipe), np.union1d(new, examples.sample(old, len(new))), new[:0], 1)
         final = self._fit([])
         return dataclasses.replace(first, learned=final.learned, head=final.head)
 
     def _train(
-        self, recipe: Recipe, clips: Mask, held: Mask, later: float
+        self, recipe: Recipe, windows: Indices, checked: Indices, in_all: float
     ) -> list[dict[str, float]]:
         run, plan, front_end = self._run, self._run.plan, self._branches[0].front_end
-        train, seed = self._training_set(clips), plan.options.seed
+        train, seed = self._training_set(windows), plan.options.seed
         torch.manual_seed(seed)
         self._learner = self._learner or Learner(self._encoder, len(plan.labels), recipe)
         # A saved state is used only by a run with the same audio, labels, start and settings.
         key = hashlib.sha256(f"{self._branches[0]!r}{recipe}{seed}".encode())
-        key.update(b"".join(plan.examples.windows[i].digest for i in plan.examples.learnt(clips)))
+        key.update(b"".join(plan.examples.windows[i].digest for i in windows))
         key.update(train.targets.tobytes())
         for parameter in self._encoder.learned():
             key.update(parameter.detach().cpu().numpy().tobytes())
         loop, state = Loop(self._learner, recipe, front_end, seed), f"{key.hexdigest()[:16]}.state"
-        loop.run(train, self._training_set(held), run.scratch / state, run.progress, later)
+        loop.run(train, self._training_set(checked), run.scratch / state, run.progress, in_all)
         self._learned[0] = self._encoder.settle()
         return loop.curves
 
@@ -100,9 +102,8 @@ class Stages:
         trained = None if refit else self._learner.head_over
         return fit_classifier(self._run, self._branches, list(self._learned), folds, trained)
 
-    def _training_set(self, clips: Mask) -> TrainingSet:
+    def _training_set(self, windows: Indices) -> TrainingSet:
         plan, front_end = self._run.plan, self._branches[0].front_end
-        windows = plan.examples.learnt(clips)
         targets = plan.targets(windows)
         if self._taught is not None:
             targets = self._taught[plan.examples.table.clip[windows]]
