@@ -22,7 +22,7 @@ def exported(bench: Bench) -> Rows:
     bench.client.publish(student, "student")
     clips = bench.data.words("test")
     truths = np.array([clip.labels[0] for clip in clips])
-    for task, path in ("keywords", teacher), ("student", student):
+    for task, path in [("keywords", teacher), ("student", student)][bench.size(0, 1) :]:
         served = np.array([bench.client.classify(clip.path, task).label for clip in clips])
         session = Session(model := to_onnx(read_task(path), Backbones()))
         labels = np.array(
