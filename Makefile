@@ -18,7 +18,7 @@ check: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# make bench ARGS="requests model --data FOLDER"
+# make bench ARGS="requests model --data FOLDER". ARGS=--tiny only checks that each section runs.
 bench: .venv/installed-bench
 	$(BIN)/python -m benchmarks $(ARGS)
 
