@@ -1,26 +1,27 @@
-"""Overlapping windows' scores, and where the sound is in them -> events."""
+"""Each hop's scores and sound, under an operating point -> events."""
 
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
+from auricle.analysis.votes import LIKELY, Basis, Hop, Vote
+from auricle.api.operating_point import OTHERS, EventRequest, EventRules, Thresholds, by_label
 from auricle.api.replies import Event
-from auricle.api.thresholds import OTHERS, Thresholds, by_label
-from auricle.audio.floor import HOPS, SLICES, STEP
-from auricle.audio.front_end import Floats
+from auricle.audio.floor import SLICES, STEP
 from auricle.errors import BadRequest
-from auricle.task.head import Head, Scored, Scores
+from auricle.task.head import Head, Scores
 from auricle.task.manifest import Manifest
 
-_GAP = SLICES  # hits that are closer make one event
-_PAUSE = STEP  # a longer one parts two sounds
-_EDGE = 0.01  # an event starts and ends where it is 20 dB under its peak
+_EDGE_DB = 20
+_LASTING = 2 * SLICES  # a shorter event is timed by its sound, unless it is steady
 
 
 def resolve_thresholds(manifest: Manifest, given: Thresholds) -> Scores:
     given = by_label(given)
-    if unknown := sorted(given.keys() - {OTHERS, *manifest.label_names}):
+    if unknown := sorted(given.keys() - {OTHERS, EventRequest, *manifest.label_names}):
         raise BadRequest(
             f"The task has no label {unknown[0][:200]!r}. `auricle tasks show` lists its labels."
         )
@@ -29,103 +30,156 @@ def resolve_thresholds(manifest: Manifest, given: Thresholds) -> Scores:
     return np.array([given.get(x.name, given.get(OTHERS, x.threshold)) for x in manifest.labels])
 
 
+def keeps_steady(head: Head, asked: EventRules) -> bool:
+    """A task that has learnt its background is believed over the floor, unless a rule says no."""
+    if not head.supervised:  # a fault may be steady throughout
+        return True
+    for rules in asked, head.manifest.events:
+        if rules and rules.keep_steady is not None:
+            return rules.keep_steady
+    return any(label.background for label in head.manifest.labels)
+
+
+class _Slice(NamedTuple):
+    number: int
+    power: float  # above the floor; 0 in a hop with no sound
+    basis: Basis
+    score: float | None  # None if its hop could not make an event alone
+    familiar: bool
+
+
+@dataclass
 class _Run:
-    """The slices in which one label was heard. Each is its number and its power."""
+    """An event that is not over. Times are in slices."""
 
-    def __init__(self, best: Scored) -> None:
-        self.best = best
-        self.head: list[tuple[int, float]] = []
-        self.tail: deque[tuple[int, float]] = deque(maxlen=SLICES)
+    start: int
+    end: int
+    sound: tuple[int, int] | None = None  # the part that is above the floor
+    steady: bool = False  # the label was heard in the floor itself
+    score: float | None = None
+    familiar: bool = False
 
-    def extend(self, slices: list[tuple[int, float]]) -> None:
-        self.head += slices[: SLICES - len(self.head)]
-        self.tail += slices
+    def extend(self, new: _Slice) -> None:
+        self.end = new.number + 1
+        if new.power:
+            self.sound = self.sound[0] if self.sound else new.number, self.end
+        if new.score is not None:
+            self.score = max(new.score, self.score or 0)
+            self.steady |= new.basis is Basis.STEADY
+            self.familiar |= new.familiar
 
     def span(self) -> tuple[int, int]:
-        return _loud(self.head)[0], _loud(self.tail)[-1] + 1
+        """Hops with no sound are coarse, so the sound gives each end that it lies near."""
+        if self.sound is None:
+            return self.start, self.end
+        first, last = self.sound
+        if not self.steady and self.end - self.start < _LASTING:
+            return first, last
+        start = first if first - self.start <= STEP else self.start
+        return start, last if self.end - last <= STEP else self.end
 
 
-def _loud(slices: Sequence[tuple[int, float]]) -> list[int]:
-    edge = _EDGE * max(power for _, power in slices)
-    return [index for index, power in slices if power >= edge]
+class _Lane:
+    """One label's slices -> its runs."""
 
+    def __init__(self, rules: EventRules, slice_s: float) -> None:
+        self.gap = SLICES if rules.max_gap_s is None else rules.max_gap_s / slice_s
+        self.shortest = (rules.min_duration_s or 0) / slice_s
+        self.min_windows = rules.min_windows or 1
+        self.waiting: deque[_Slice] = deque()  # until the window's length after them is known
+        self._edge = 10 ** (-(rules.edge_db or _EDGE_DB) / 10)
+        self._behind: deque[_Slice] = deque(maxlen=SLICES)
+        self._run: _Run | None = None
 
-def _says(sound: Floats) -> list[float]:
-    """A window's say on each of its hops: it grows with how much of that hop's sound it holds."""
-    sounds: list[tuple[float, set[int]]] = []  # each one's size, and its hops
-    last = -SLICES
-    for index, power in enumerate(sound.tolist()):
-        if power:
-            size, hops = sounds.pop() if index - last <= _PAUSE else (0.0, set())
-            sounds.append((size + power**0.5, hops | {index // STEP}))
-            last = index
-    return [sum(size for size, hops in sounds if hop in hops) ** 2 for hop in range(HOPS)]
+    @property
+    def busy(self) -> bool:
+        return bool(self.waiting or self._run)
+
+    def advance(self, known: float) -> Iterator[_Run]:
+        """The runs that are over, now that every slice before `known` has been given."""
+        while self.waiting and self.waiting[0].number + SLICES <= known:
+            new = self.waiting.popleft()
+            if not new.power or new.power >= self._edge * self._peak_near(new.number):
+                yield from self._close(new.number)
+                self._run = self._run or _Run(new.number, new.number)
+                self._run.extend(new)
+            self._behind.append(new)
+        yield from self._close(self.waiting[0].number if self.waiting else known)
+
+    def _peak_near(self, index: int) -> float:
+        near = (x.power for x in (*self._behind, *self.waiting) if abs(x.number - index) < SLICES)
+        return max(near, default=0)
+
+    def _close(self, next_index: float) -> Iterator[_Run]:
+        if self._run and next_index - self._run.end > self.gap:
+            run, self._run = self._run, None
+            yield run
 
 
 class Tracker:
-    """The windows that cover a hop vote on it."""
+    """For one recording. It leaves out what is uncertain, unless that is asked for."""
 
-    def __init__(self, head: Head, thresholds: Scores, offset_s: float) -> None:
-        self._head, self._thresholds, self._offset_s = head, thresholds, offset_s
+    def __init__(self, head: Head, thresholds: Scores, asked: EventRequest) -> None:
+        self.withheld = False  # something, for being uncertain
+        self.offset_s = 0.0  # of the first hop
+        self._head, self._thresholds, self._asked = head, thresholds, asked
         self._manifest = manifest = head.manifest
         self._wanted = np.array([not label.background for label in manifest.labels])
-        self._voters: deque[tuple[list[float], Scored | None]] = deque(maxlen=HOPS)
-        self._runs: dict[int, _Run] = {}
-        self._done, self._rest, self._duration_s = 0, np.empty(0, np.float32), 0.0
+        # A high threshold picks among events, and does not cut them into pieces.
+        self._present = np.where(thresholds > 0, np.minimum(thresholds, LIKELY), LIKELY)
+        self._slice_s = manifest.front_end.window_s / SLICES
+        self._lanes: dict[int, _Lane] = {}
+        self._heard_s = 0.0
 
-    def hit(self, scored: Scored) -> int | None:
-        """A window's best label, if it could make an event."""
-        best = self._head.best(scored.scores)
-        return (
-            best if self._wanted[best] and scored.scores[best] >= self._thresholds[best] else None
-        )
-
-    def add(self, scored: Scored | None, sound: Floats, end_s: float) -> Iterator[Event]:
-        """The next window. `sound` is each slice's power above the floor."""
-        self._voters.append((_says(sound), scored))
-        self._rest, self._duration_s = sound, end_s
-        return self._settle()
+    def add(self, hop: Hop) -> Iterator[Event]:
+        self._heard_s = hop.heard_s
+        if vote := hop.vote:
+            present = vote.scores >= self._present
+            if self._head.exclusive and vote.basis is not Basis.BETWEEN:
+                present[vote.scores.argmax()] = True
+            for label in np.flatnonzero(present & self._wanted).tolist():
+                self._hear(label, hop, vote)
+        return self._advance(hop.start + STEP)
 
     def finish(self) -> Iterator[Event]:
-        while len(self._rest):
-            self._voters.append(([], None))
-            yield from self._settle()
-        yield from self._close(list(self._runs))
+        return self._advance(np.inf)
 
-    def _settle(self) -> Iterator[Event]:
-        sound, self._rest = self._rest[:STEP], self._rest[STEP:]
-        if sound.any() and (voted := self._vote()):
-            heard = (voted.scores >= self._thresholds) & (self._thresholds > 0)
-            heard[voted.scores.argmax()] |= self._head.exclusive
-            for label in np.flatnonzero(heard & self._wanted).tolist():
-                run = self._runs.setdefault(label, _Run(voted))
-                run.best = voted if voted.scores[label] > run.best.scores[label] else run.best
-                run.extend(
-                    [(self._done + i, power) for i, power in enumerate(sound.tolist()) if power]
-                )
-        self._done += STEP
-        ended = [x for x, run in self._runs.items() if self._done - run.tail[-1][0] > _GAP]
-        return self._close(ended)
+    def _hear(self, label: int, hop: Hop, vote: Vote) -> None:
+        if label not in self._lanes:
+            rules = self._manifest.event_rules(self._manifest.labels[label].name)
+            self._lanes[label] = _Lane(self._asked.over(rules), self._slice_s)
+        lane, threshold = self._lanes[label], self._thresholds[label]
+        if vote.basis is Basis.BETWEEN and lane.gap < SLICES:
+            return  # no window fits between such calls, so only the sound can part them
+        agreeing = [voter for voter in vote.voters if voter.scores[label] >= threshold]
+        score = float(vote.scores[label])
+        enough = score >= threshold and len(agreeing) >= min(lane.min_windows, vote.covering)
+        surest = max(vote.voters, key=lambda voter: voter.scores[label])
+        familiar = not self._head.doubtful(surest)
+        if vote.basis is not Basis.SOUND and not (familiar or self._asked.keep_uncertain):
+            self.withheld |= enough
+            return  # or it would join the familiar sounds in it into one event
+        lane.waiting += (
+            _Slice(index, power, vote.basis, score if enough else None, familiar)
+            for index, power in enumerate(hop.sound.tolist(), hop.start)
+            if power or vote.basis is not Basis.SOUND
+        )
 
-    def _vote(self) -> Scored | None:
-        ages = enumerate(reversed(self._voters))
-        voters = [(says[age], scored) for age, (says, scored) in ages if scored and says[age]]
-        if not voters:
-            return None
-        shares = np.array([say for say, _ in voters])
-        shares /= shares.sum()
-        scores = np.einsum("v,vl->l", shares, [scored.scores for _, scored in voters])
-        return Scored(scores, float(shares @ [scored.distance for _, scored in voters]), 1)
-
-    def _close(self, labels: list[int]) -> Iterator[Event]:
-        slice_s = self._manifest.front_end.window_s / SLICES
-        for label in labels:
-            if (run := self._runs.pop(label)).best.scores[label] >= self._thresholds[label]:
+    def _advance(self, known: float) -> Iterator[Event]:
+        for label, lane in list(self._lanes.items()):
+            for run in lane.advance(known):
                 start, end = run.span()
+                if run.score is None or end - start < lane.shortest:
+                    continue
+                if not (run.familiar or self._asked.keep_uncertain):
+                    self.withheld = True
+                    continue
                 yield Event(
                     label=self._manifest.labels[label].name,
-                    score=run.best.scores[label],
-                    status="uncertain" if self._head.doubtful(run.best) else "ok",
-                    start_s=round(self._offset_s + start * slice_s, 4),
-                    end_s=round(self._offset_s + min(end * slice_s, self._duration_s), 4),
+                    score=run.score,
+                    status="ok" if run.familiar else "uncertain",
+                    start_s=round(self.offset_s + start * self._slice_s, 4),
+                    end_s=round(self.offset_s + min(end * self._slice_s, self._heard_s), 4),
                 )
+            if not lane.busy:
+                del self._lanes[label]

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from auricle.analysis.describe import band_warnings, predictions, span
 from auricle.analysis.detect import Detector
+from auricle.api.operating_point import EventRequest, Thresholds, by_label
 from auricle.api.replies import Event, EventMessage, Message, WarningMessage, WindowMessage
-from auricle.api.thresholds import Thresholds, by_label
 from auricle.audio.convert import Block, resampled
 from auricle.audio.floor import HOPS
 from auricle.audio.front_end import FrontEnd
@@ -55,10 +55,10 @@ class Stream:
     """For one connection. No task waits for another's window, or is disturbed by its swap."""
 
     def __init__(
-        self, engine: Engine, top_k: int, threshold: Thresholds, keep_steady: bool, ticket: Ticket
+        self, engine: Engine, top_k: int, threshold: Thresholds, asked: EventRequest, ticket: Ticket
     ) -> None:
         self._engine, self._top_k, self._ticket = engine, top_k, ticket
-        self._thresholds, self._keep_steady = by_label(threshold), keep_steady
+        self._thresholds, self._asked = by_label(threshold), asked
         self._groups: dict[tuple[int, int], _Group] = {}
         self._listeners: dict[str, _Listener] = {}
         self._done_s = 0.0
@@ -96,7 +96,7 @@ class Stream:
         others = {x for _, other in versions.values() for x in other.manifest.label_names}
         others -= set(task.manifest.label_names)
         thresholds = {label: x for label, x in self._thresholds.items() if label not in others}
-        return Detector(self._engine, task, thresholds, self._keep_steady, self._ticket)
+        return Detector(self._engine, task, thresholds, self._asked, self._ticket)
 
     def _join(self, listener: _Listener, source_rate: int) -> Iterator[Message]:
         front_end = listener.loaded.manifest.front_end

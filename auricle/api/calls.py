@@ -1,10 +1,11 @@
 """What `Local` and `Client` can both be asked."""
 
 from collections.abc import Iterator, Sequence
-from typing import Protocol
+from typing import Protocol, Unpack
 
 from auricle import defaults
 from auricle.api.inputs import Chunks, Source, Sources
+from auricle.api.operating_point import EventOptions, Thresholds
 from auricle.api.replies import (
     Classification,
     Detection,
@@ -19,7 +20,6 @@ from auricle.api.replies import (
     TaskDetail,
     TaskSummary,
 )
-from auricle.api.thresholds import Thresholds
 
 
 class Calls(Protocol):
@@ -52,9 +52,9 @@ class Calls(Protocol):
         task: str,
         *,
         threshold: Thresholds = None,
-        keep_steady: bool = False,
         version: int | None = None,
         channel: int | None = None,
+        **options: Unpack[EventOptions],
     ) -> Detection: ...
 
     def stream(
@@ -67,9 +67,9 @@ class Calls(Protocol):
         encoding: Encoding | None = None,
         top_k: int = defaults.TOP_K,
         threshold: Thresholds = None,
-        keep_steady: bool = False,
         version: int | None = None,
         channel: int | None = None,
+        **options: Unpack[EventOptions],
     ) -> Iterator[Message]:
         """Bytes or arrays in; each window's scores and each event out, once they are known."""
 

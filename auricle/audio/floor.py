@@ -14,7 +14,7 @@ _SETTLED = 3 * SLICES
 _MEMORY = 12 * SLICES
 _MARGIN_DB = (6, 18)
 _FULL_SCALE = 3 / 16  # a slice's power at an RMS of 1: half the spectrum, under a Hann taper
-_SILENT = _FULL_SCALE * 2.0**-30  # one step of 16-bit audio, whose rounding sounds like clicks
+SILENT = _FULL_SCALE * 2.0**-30  # one step of 16-bit audio, whose rounding sounds like clicks
 _FAINT = _FULL_SCALE * 1e-4  # -40 dBFS
 
 
@@ -32,12 +32,17 @@ class Floor:
         self._starts = np.unique(bins[:-1].clip(max=self._fft // 2))
         self._stop = max(bins[-1], self._starts[-1] + 1)
         self._heard = np.empty((0, len(self._starts)), np.float32)
-        self._since_silence = 0  # slices
+        self._count = self._since_silence = 0  # slices
 
     @property
     def settled(self) -> bool:
         """Until then, what follows the start or silence could be a sound, or the floor."""
         return (self._since_silence or len(self._heard)) >= _SETTLED
+
+    @property
+    def brief(self) -> bool:
+        """Whether all the audio so far is too short to show its floor."""
+        return self._count < _SETTLED
 
     def hear(self, samples: Floats) -> Floats:
         """The slices of the next window, which starts a hop after the last. Only the end is new."""
@@ -51,7 +56,8 @@ class Floor:
         spectra = fft.rfft(frames * self._taper, self._fft)[:, : self._stop]
         power = np.add.reduceat(np.square(np.abs(spectra) / length), self._starts, 1)
         self._heard = np.concatenate([self._heard, power])[-_MEMORY:]
-        silent = power[-STEP:].sum(1).max() < _SILENT
+        self._count += len(power)
+        silent = power[-STEP:].sum(1).max() < SILENT
         self._since_silence = 0 if silent else self._since_silence + len(power)
         if self._since_silence >= _SETTLED:
             self._forget_silence()
@@ -60,7 +66,7 @@ class Floor:
     def _forget_silence(self) -> None:
         """Where faint noise goes on, the silence before it was a muted input, and not the floor."""
         totals = self._heard.sum(1)
-        kept = totals >= _SILENT
+        kept = totals >= SILENT
         kept[-_SETTLED:] = True
         if not kept.all() and np.quantile(totals[-_SETTLED:], 0.25) < _FAINT:
             self._heard = self._heard[kept]
@@ -73,4 +79,4 @@ class Floor:
         count = len(self._heard)
         tenth, quarter = np.sort(self._heard, 0)[[count // 10, count // 4]] + np.float32(1e-30)
         margin_db = np.clip(4 + 40 * np.log10(quarter / tenth.astype(np.float64)), *_MARGIN_DB)
-        return np.maximum(quarter * 10 ** (margin_db / 10), _SILENT)
+        return np.maximum(quarter * 10 ** (margin_db / 10), SILENT)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from itertools import islice
-from typing import Any, Self
+from typing import Any, Self, Unpack
 
 import httpx
 
@@ -11,6 +11,7 @@ from auricle import defaults
 from auricle.api.calls import Calls
 from auricle.api.inputs import Chunks, Snapshot, Source, Sources, named, opened
 from auricle.api.names import check_key_name, check_task_id, check_task_ids
+from auricle.api.operating_point import EventOptions, EventRequest, Thresholds, format_thresholds
 from auricle.api.replies import (
     Classification,
     Detection,
@@ -32,7 +33,6 @@ from auricle.api.replies import (
     TaskSummary,
     problem,
 )
-from auricle.api.thresholds import Thresholds, format_thresholds
 from auricle.client.transport import Transport
 
 
@@ -98,11 +98,12 @@ class Client(Calls):
         task: str,
         *,
         threshold: Thresholds = None,
-        keep_steady: bool = False,
         version: int | None = None,
         channel: int | None = None,
+        **options: Unpack[EventOptions],
     ) -> Detection:
-        query = _given(task=task, keep_steady=keep_steady, version=version, channel=channel)
+        query = _given(task=task, version=version, channel=channel)
+        query |= EventRequest.of(options).model_dump()
         query["threshold"] = format_thresholds(threshold)
         return Detection.model_validate_json(self._upload("/detect", audio, query))
 
@@ -116,14 +117,15 @@ class Client(Calls):
         encoding: Encoding | None = None,
         top_k: int = defaults.TOP_K,
         threshold: Thresholds = None,
-        keep_steady: bool = False,
         version: int | None = None,
         channel: int | None = None,
+        **options: Unpack[EventOptions],
     ) -> Iterator[Message]:
         from auricle.client.stream import stream  # its imports would slow every command's start
 
         tasks = check_task_ids(task)
-        query = _given(task=tasks, keep_steady=keep_steady, version=version, channel=channel)
+        query = _given(task=tasks, version=version, channel=channel)
+        query |= EventRequest.of(options).model_dump()
         query |= _given(sample_rate=sample_rate, top_k=top_k)
         query |= {"threshold": format_thresholds(threshold)}
         return stream(self._transport, chunks, channels, encoding, query)

@@ -1,6 +1,7 @@
 """The calls on audio."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from typing import Unpack
 
 from auricle import defaults
 from auricle.analysis.classify import classify, longest_s
@@ -10,6 +11,7 @@ from auricle.analysis.embed import embed
 from auricle.analysis.stream import Stream
 from auricle.api.inputs import Chunks, Source, Sources, named, opened
 from auricle.api.names import check_task_ids
+from auricle.api.operating_point import EventOptions, EventRequest, Thresholds
 from auricle.api.replies import (
     Classification,
     Detection,
@@ -19,7 +21,6 @@ from auricle.api.replies import (
     Outcome,
     problem,
 )
-from auricle.api.thresholds import Thresholds
 from auricle.audio.pcm import pcm_blocks
 from auricle.engine.ticket import Ticket
 from auricle.errors import FILE_ERRORS, BadRequest
@@ -78,13 +79,15 @@ class AudioCalls:
         task: str,
         *,
         threshold: Thresholds = None,
-        keep_steady: bool = False,
         version: int | None = None,
         channel: int | None = None,
+        **options: Unpack[EventOptions],
     ) -> Detection:
         ticket = self._ticket(task)
         choice = self._runtime.router.choose(task, version, ticket)
-        detector = Detector(self._runtime.engine, choice.loaded, threshold, keep_steady, ticket)
+        detector = Detector(
+            self._runtime.engine, choice.loaded, threshold, EventRequest.of(options), ticket
+        )
         with opened(audio) as file:
             return choice.signed(detect(detector, file, channel))
 
@@ -98,9 +101,9 @@ class AudioCalls:
         encoding: Encoding | None = None,
         top_k: int = defaults.TOP_K,
         threshold: Thresholds = None,
-        keep_steady: bool = False,
         version: int | None = None,
         channel: int | None = None,
+        **options: Unpack[EventOptions],
     ) -> Iterator[Message]:
         check_top_k(top_k)
         names = check_task_ids(task)
@@ -111,7 +114,7 @@ class AudioCalls:
             {x.history.task: (x.version, x.loaded) for x in choices}
             for choices in zip(*follows, strict=True)
         )
-        stream = Stream(self._runtime.engine, top_k, threshold, keep_steady, ticket)
+        stream = Stream(self._runtime.engine, top_k, threshold, EventRequest.of(options), ticket)
         return stream.run(source, versions)
 
     def embed(

@@ -6,6 +6,7 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from auricle.api.names import TASK_ID
+from auricle.api.operating_point import EventRules, LabelRules
 from auricle.api.schema import Closed
 from auricle.audio.front_end import FrontEnd
 from auricle.backbones.backbone import BackboneId, Graph
@@ -23,6 +24,12 @@ class Label(Closed):
     name: str = Field(min_length=1, max_length=MAX_LABEL_LENGTH)
     threshold: float = Field(default=0, ge=0, le=1)  # a lower score is weak evidence
     background: bool = False
+
+
+class TaskRules(EventRules):
+    """How scores become events. A label's own rules come before the task's."""
+
+    labels: dict[str, LabelRules] = Field(default={}, exclude_if=lambda rules: not rules)
 
 
 class _Open(BaseModel):
@@ -55,6 +62,7 @@ class Int8Record(_Open):
 class Evidence(_Open):
     metrics: dict[str, float] = {}
     recall: dict[str, float] = {}
+    events: dict[str, float] = Field(default={}, exclude_if=lambda figures: not figures)
     unmeasured: list[str] = Field(default=[], exclude_if=lambda labels: not labels)
     clips_per_class: dict[str, int] = {}
     split: str = ""
@@ -108,6 +116,7 @@ class Manifest(Branch):
     distance_growth: float | None = Field(default=None, ge=0, exclude_if=lambda x: x is None)
     min_lead: float | None = Field(default=None, ge=0)  # of the top logit over the mean, likewise
     labels: tuple[Label, ...] = Field(min_length=1, max_length=MAX_LABELS)
+    events: TaskRules | None = Field(default=None, exclude_if=lambda rules: rules is None)
     evidence: Evidence = Evidence()
 
     @model_validator(mode="after")
@@ -118,6 +127,10 @@ class Manifest(Branch):
             raise ValueError("an anomaly task needs two labels and a max_distance")
         if self.joined and self.format == 1:
             raise ValueError("format 1 has no joined branch")
+        if self.events and self.format == 1:
+            raise ValueError("format 1 has no rules for events")
+        if self.events and not self.events.labels.keys() <= set(self.label_names):
+            raise ValueError("the rules for events name a label that the task lacks")
         if len({x.front_end.windowing for x in self.branches}) > 1:
             raise ValueError("joined branches must have the same sample_rate and window")
         return self
@@ -137,6 +150,10 @@ class Manifest(Branch):
     @property
     def graph_name(self) -> str:
         return "+".join(branch.graph.name for branch in self.branches)
+
+    def event_rules(self, label: str) -> EventRules:
+        rules = self.events or TaskRules()
+        return EventRules().over(rules.labels.get(label, LabelRules())).over(rules)
 
     def find_backbones(self, names: str | Sequence[str] | None = None) -> Backbones:
         """The built-in ones, with `names` or else with those that the file names.

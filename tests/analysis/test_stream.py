@@ -65,7 +65,7 @@ def test_results_come_while_the_stream_is_open_and_a_swap_shows(listener, beeps,
             heard.set()
     windows = [(w.version, w.start_s, w.end_s) for w in of("window", messages)]
     assert windows[-4:] == [(1, 3, 4), (2, 4, 6), (2, 4.5, 6.5), (2, 5, 7)]
-    assert [(e.version, e.label) for e in of("event", messages)] == [(1, LOW)]
+    assert [(e.version, e.label) for e in of("event", messages) if e.version == 1] == [(1, LOW)]
 
 
 @pytest.mark.parametrize("error", [BadAudio, OSError])

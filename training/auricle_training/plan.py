@@ -23,7 +23,7 @@ from auricle.task.outputs import OUTPUTS
 from auricle_training import labels
 from auricle_training.data.clips import Clip, DataSet, in_test_set
 from auricle_training.options import Options
-from auricle_training.prepare.cutting import cut_clips, is_background
+from auricle_training.prepare.cutting import cut_clips, is_background, is_span
 from auricle_training.prepare.examples import Examples, Indices
 from auricle_training.prepare.front_end import choose_front_ends
 from auricle_training.prepare.split import Sides, split
@@ -47,10 +47,18 @@ class Plan:
     normal: set[str]  # for an anomaly task, the data's labels that mean so
     examples: Examples
     sides: Sides
+    clips: list[Clip]  # as they were given, with the negatives
 
     @property
     def exclusive(self) -> bool:
         return OUTPUTS[self.output].exclusive
+
+    @property
+    def timed_events(self) -> bool:
+        """Whether the data says when events happen in recordings, and what lies between them."""
+        background = {label.name for label in self.labels if label.background}
+        spans = (clip for clip in self.clips if is_span(clip))
+        return bool(background) and not all(is_background(x, background) for x in spans)
 
     @property
     def learned(self) -> list[Tensors]:
@@ -84,7 +92,7 @@ def make_plan(data: DataSet, options: Options, scratch: Path, progress: Progress
     if supervised:
         background = labels.background_labels(clips, options, earlier, progress)
         name = next((x for x in background if x.casefold() == labels.BACKGROUND), labels.BACKGROUND)
-        negatives = list(_negatives(options.negatives, name, clips))
+        negatives = list(negative_clips(options.negatives, name, clips))
         background |= labels.names_of(negatives)
         labels.check_labels(data, labels.names_of(clips + negatives), options, earlier)
     else:
@@ -129,7 +137,17 @@ def make_plan(data: DataSet, options: Options, scratch: Path, progress: Progress
         even_out_lengths(examples, sides.train, options.seed)
         mix_in_negatives(examples, sides.train, options.seed)
     return Plan(
-        options, backbones, branches, earlier, teacher, output, found, normal, examples, sides
+        options,
+        backbones,
+        branches,
+        earlier,
+        teacher,
+        output,
+        found,
+        normal,
+        examples,
+        sides,
+        clips + negatives,
     )
 
 
@@ -187,7 +205,7 @@ def _mark_test_set(clips: Sequence[Clip], options: Options) -> list[Clip]:
     ]
 
 
-def _negatives(paths: Sequence[Path], label: str, clips: Sequence[Clip]) -> Iterator[Clip]:
+def negative_clips(paths: Sequence[Path], label: str, clips: Sequence[Clip]) -> Iterator[Clip]:
     """Each file as one long stretch of background."""
     labelled = {clip.path.resolve(): clip for clip in clips} if paths else {}
     for path in paths:

@@ -18,9 +18,11 @@ from auricle_training.disk_rows import needing_space
 from auricle_training.learn.anomaly import fit_anomaly
 from auricle_training.learn.calibrate import calibrate
 from auricle_training.learn.choose import Quality, choose_branches, name_of
+from auricle_training.learn.events import fit_events
 from auricle_training.learn.evidence import finish, try_int8
 from auricle_training.learn.features import Features
 from auricle_training.learn.fit import Fit, Run, fit_classifier
+from auricle_training.measure.events.curves import event_headline
 from auricle_training.measure.metrics import headline
 from auricle_training.measure.report import write_report
 from auricle_training.options import Options
@@ -40,6 +42,8 @@ def train(data: DataSet, options: Options, out: Path, progress: Progress) -> Tas
         run = Run(plan, Features(Engine(plan.backbones, options.device)), scratch, progress)
         fit = _learn(run, out)
         file = _write(run, fit, out, try_int8(run, fit))
+    if events := file.manifest.evidence.events:
+        progress.say(event_headline(events))
     progress.say(headline(file.manifest.evidence))
     if plan.output != "anomaly" and not any(label.background for label in plan.labels):
         progress.say(
@@ -109,11 +113,12 @@ def _room_to_improve(plan: Plan, fit: Fit) -> bool:
 
 
 def _write(run: Run, fit: Fit, out: Path, int8: Int8Record | None = None) -> TaskFile:
-    file, verdicts = finish(run, fit, int8)
+    fit, events = fit_events(run, fit)
+    file, verdicts = finish(run, fit, int8, events.overall() if events else {})
     file.check(run.plan.backbones)
     with drafted(out) as draft:
         draft.write_bytes(file.to_bytes())
-    write_report(report_path(out), file.manifest, fit.curves, verdicts)
+    write_report(report_path(out), file.manifest, fit.curves, verdicts, events)
     return file
 
 

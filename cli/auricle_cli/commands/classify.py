@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 from auricle import defaults
 from auricle.api.names import check_task_id
-from auricle.api.thresholds import parse_thresholds
+from auricle.api.operating_point import parse_thresholds
 from auricle.errors import BadAudio
 from auricle_cli import flags
 from auricle_cli.target import open_target

@@ -11,7 +11,7 @@ from typer import Option
 
 from auricle import defaults
 from auricle.api.names import check_task_ids
-from auricle.api.thresholds import parse_thresholds
+from auricle.api.operating_point import parse_thresholds
 from auricle_cli import flags
 from auricle_cli.console import say, say_json, warn
 from auricle_cli.target import open_target

@@ -52,7 +52,7 @@ function showEvents(detection, events) {
   $("events").replaceChildren(...rows);
   const total = detection.events.length;
   $("event-note").textContent = total > MAX_SHOWN ? `The first ${MAX_SHOWN} of ${total}. The tables have them all.`
-    : total ? "" : "Nothing that the task knows stands out from the recording's floor.";
+    : total ? "" : "The task found no event that it stands behind.";
 }
 
 function clock(seconds) {

@@ -3,8 +3,9 @@
 import re
 from typing import Annotated, TypeVar
 
-from fastapi import Header, Query, Response
+from fastapi import Depends, Header, Query, Response
 
+from auricle.api.operating_point import ABOUT, EventOptions
 from auricle.api.replies import Pruning, Publication, TaskDetail
 from auricle.errors import BadRequest
 
@@ -14,7 +15,27 @@ Channel = Annotated[int | None, Query(ge=0, description="From 0. Default: a mix"
 Threshold = Annotated[
     list[str] | None, Query(description="0.7 for every label, or dog:0.7 for one. Repeatable")
 ]
-KeepSteady = Annotated[bool, Query(description="Label the recording's steady floor too")]
+
+
+async def _event_options(
+    max_gap_s: Annotated[float | None, Query(description=ABOUT["max_gap_s"])] = None,
+    min_duration_s: Annotated[float | None, Query(description=ABOUT["min_duration_s"])] = None,
+    min_windows: Annotated[int | None, Query(description=ABOUT["min_windows"])] = None,
+    edge_db: Annotated[float | None, Query(description=ABOUT["edge_db"])] = None,
+    keep_steady: Annotated[bool | None, Query(description=ABOUT["keep_steady"])] = None,
+    keep_uncertain: Annotated[bool, Query(description=ABOUT["keep_uncertain"])] = False,
+) -> EventOptions:
+    return EventOptions(
+        max_gap_s=max_gap_s,
+        min_duration_s=min_duration_s,
+        min_windows=min_windows,
+        edge_db=edge_db,
+        keep_steady=keep_steady,
+        keep_uncertain=keep_uncertain,
+    )
+
+
+Events = Annotated[EventOptions, Depends(_event_options)]
 
 
 R = TypeVar("R", Publication, Pruning, TaskDetail)

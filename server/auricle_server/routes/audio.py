@@ -7,12 +7,12 @@ from fastapi import APIRouter, Query, Request, Response
 from auricle import defaults
 from auricle.api.event_tables import TableFormat, event_table
 from auricle.api.names import check_task_ids
+from auricle.api.operating_point import parse_thresholds
 from auricle.api.replies import Classification, Detection, Embeddings, Outcomes
-from auricle.api.thresholds import parse_thresholds
 from auricle.serving.audio_calls import RequestCalls
 from auricle_server.auth import OPTIONAL
 from auricle_server.request.intake import Intake
-from auricle_server.request.parameters import Channel, KeepSteady, Threshold, TopK, Version
+from auricle_server.request.parameters import Channel, Events, Threshold, TopK, Version
 from auricle_server.request.uploads import BINARY, Upload, openapi_body
 
 _AUDIO = openapi_body() | OPTIONAL
@@ -70,8 +70,8 @@ def audio_routes(intake: Intake) -> APIRouter:
     async def detect(
         request: Request,
         task: str,
+        options: Events,
         threshold: Threshold = None,
-        keep_steady: KeepSteady = False,
         format: Literal["json", TableFormat] = "json",
         version: Version = None,
         channel: Channel = None,
@@ -84,9 +84,9 @@ def audio_routes(intake: Intake) -> APIRouter:
                 body.file,
                 task,
                 threshold=thresholds,
-                keep_steady=keep_steady,
                 version=version,
                 channel=channel,
+                **options,
             )
             if format == "json":
                 return found

@@ -13,14 +13,14 @@ from fastapi import APIRouter, Query, WebSocket, WebSocketDisconnect, status
 
 from auricle import defaults
 from auricle.api.names import check_task_ids
+from auricle.api.operating_point import parse_thresholds
 from auricle.api.replies import END, Encoding, ErrorMessage, WindowMessage, problem
-from auricle.api.thresholds import parse_thresholds
 from auricle.errors import Abandoned, AuricleError, BadRequest, Forbidden, TooSlow
 from auricle.serving.audio_calls import RequestCalls
 from auricle.serving.runtime import Runtime
 from auricle_server.errors import record
 from auricle_server.request.intake import Intake
-from auricle_server.request.parameters import Channel, KeepSteady, Threshold, TopK, Version
+from auricle_server.request.parameters import Channel, Events, Threshold, TopK, Version
 from auricle_server.request.uploads import IDLE_S
 from auricle_server.telemetry.metrics import Metrics
 
@@ -35,11 +35,11 @@ def stream_routes(intake: Intake, metrics: Metrics) -> APIRouter:
         socket: WebSocket,
         task: Annotated[list[str], Query()],
         sample_rate: int,
+        options: Events,
         channels: int = 1,
         encoding: Encoding = "s16le",
         top_k: TopK = defaults.TOP_K,
         threshold: Threshold = None,
-        keep_steady: KeepSteady = False,
         version: Version = None,
         channel: Channel = None,
     ) -> None:
@@ -61,9 +61,9 @@ def stream_routes(intake: Intake, metrics: Metrics) -> APIRouter:
                 encoding=encoding,
                 top_k=top_k,
                 threshold=thresholds,
-                keep_steady=keep_steady,
                 version=version,
                 channel=channel,
+                **options,
             ):
                 peer.send(message.model_dump_json())
                 if isinstance(message, WindowMessage):

@@ -31,7 +31,13 @@ def calibrate(plan: Plan, fit: Fit) -> Fit:
         temperature, shifts = fit_sigmoids(sure.logits, targets)
         head = fit.head | {"head.bias": fit.head["head.bias"] + shifts}
         held_out = replace(fit.held_out, logits=fit.held_out.logits + shifts)
-        fit = _with(replace(fit, head=head, held_out=held_out), temperature=temperature)
+        without = {
+            fold: (learned, own | {"head.bias": own["head.bias"] + shifts})
+            for fold, (learned, own) in fit.without.items()
+        }
+        fit = _with(
+            replace(fit, head=head, held_out=held_out, without=without), temperature=temperature
+        )
         fit = _with(fit, labels=_thresholded(plan, fit))
     return _with_limits(plan, fit)
 

@@ -19,7 +19,9 @@ from auricle_training.measure.metrics import Verdict, judge, recalls, summarise,
 _INT8_CLIPS = 600
 
 
-def finish(run: Run, fit: Fit, int8: Int8Record | None = None) -> tuple[TaskFile, list[Verdict]]:
+def finish(
+    run: Run, fit: Fit, int8: Int8Record | None = None, events: dict[str, float] | None = None
+) -> tuple[TaskFile, list[Verdict]]:
     plan, options, file = run.plan, run.plan.options, fit.file(run.plan)
     head, clips = file.head(), plan.examples.clips
     held_out = {
@@ -41,6 +43,7 @@ def finish(run: Run, fit: Fit, int8: Int8Record | None = None) -> tuple[TaskFile
     learnt = (clips[index].labels or (NORMAL,) for index in np.flatnonzero(plan.sides.train))
     evidence = Evidence(
         metrics=metrics,
+        events=events or {},
         recall=recalls(verdicts),
         unmeasured=unmeasured(verdicts, head),
         clips_per_class=Counter(label for labels in learnt for label in labels),

@@ -55,6 +55,8 @@ class Fit:
     fields: dict[str, Any] = field(default_factory=dict)  # of the manifest
     recipe: dict[str, Any] = field(default_factory=dict)
     curves: Sequence[dict[str, float]] = ()
+    # By fold, `learned` and `head` as they were without it. Only for data with timed events.
+    without: dict[int, tuple[Sequence[Tensors], Tensors]] = field(default_factory=dict)
 
     def file(self, plan: Plan, **fields: Any) -> TaskFile:
         head = {x: t.astype(np.float16 if t.ndim > 1 else np.float32) for x, t in self.head.items()}
@@ -111,19 +113,28 @@ def fit_classifier(
     checked &= np.isin(fold, folds)
     logits = np.zeros((len(windows), len(plan.labels)), np.float32)
     distances = np.zeros(len(windows), np.float32)
+    names = "head.centre", "head.scale", "head.weight", "head.bias", "head.examples"
+    without: dict[int, tuple[Sequence[Tensors], Tensors]] = {}
     for number in np.unique(fold[checked]):
         weight, bias, examples = head(fold[learnt] != number)
+        if plan.timed_events:
+            parts = z.centre, z.scale, weight, bias, examples
+            without[number] = learned, dict(zip(names, parts, strict=True))
         rows = np.flatnonzero(checked & (fold == number))
         for at in (rows[part] for part in chunks(rows)):
             unseen = z[at]
             logits[at] = unseen @ weight.T + bias
             distances[at] = 1 - (_unit(unseen) @ examples.T).max(1)
-    names = "head.centre", "head.scale", "head.weight", "head.bias", "head.examples"
     tensors = z.centre, z.scale, *head(np.ones(len(learnt), np.bool_))
     held_out = HeldOut(windows, logits, distances).only(checked)
     # No cosine distance is over 2, so until calibration all audio is familiar.
     return Fit(
-        branches, learned, dict(zip(names, tensors, strict=True)), held_out, {"max_distance": 2}
+        branches,
+        learned,
+        dict(zip(names, tensors, strict=True)),
+        held_out,
+        {"max_distance": 2},
+        without=without,
     )
 
 

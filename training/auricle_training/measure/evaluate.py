@@ -16,7 +16,9 @@ from auricle_training.prepare.cutting import Cut, cut_clips, is_span
 from auricle_training.progress import Progress
 
 
-def clips_to_test(data: DataSet, fold: int | None, manifest: Manifest) -> list[Clip]:
+def clips_to_test(
+    data: DataSet, fold: int | None, manifest: Manifest, ignored: Sequence[str] = ()
+) -> list[Clip]:
     """The fold if one is named, else the data's test split if it has one, else everything."""
     clips, mask = data.clips, in_test_set(data.clips, fold)
     chosen = [clip for clip, test in zip(clips, mask, strict=True) if test or not any(mask)]
@@ -24,7 +26,7 @@ def clips_to_test(data: DataSet, fold: int | None, manifest: Manifest) -> list[C
         if not all(clip.labels for clip in chosen):
             advice = data.hint or "Put each in a folder named for its label."
             raise BadData(f"The clips have no labels. {advice}")
-        known = set(manifest.label_names)
+        known = {*manifest.label_names, *ignored}
         if unknown := sorted({label for clip in chosen for label in clip.labels} - known):
             raise BadData(
                 f"The task has no label {', '.join(map(repr, unknown[:10]))}. Rename or remove "

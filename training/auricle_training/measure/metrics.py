@@ -55,7 +55,7 @@ def judge(head: Head, clip: Clip, scored: Scored | None, normal: Set[str] = froz
 def summarise(verdicts: Sequence[Verdict], head: Head) -> dict[str, float]:
     count, recall = len(verdicts), recalls(verdicts)
     truths = Counter(label for verdict in verdicts for label in verdict.truth)
-    metrics = _with_interval("accuracy", np.mean([verdict.right for verdict in verdicts]), count)
+    metrics = with_interval("accuracy", np.mean([verdict.right for verdict in verdicts]), count)
     metrics |= {
         "clips": count,
         "majority_baseline": max(truths.values()) / count,
@@ -68,7 +68,7 @@ def summarise(verdicts: Sequence[Verdict], head: Head) -> dict[str, float]:
         return metrics | _by_label(verdicts, head.manifest.label_names)
     # As many clips as would give a plain accuracy the same variance.
     worth = len(truths) ** 2 / sum(1 / clips for clips in truths.values())
-    metrics |= _with_interval("balanced_accuracy", np.mean(list(recall.values())), worth)
+    metrics |= with_interval("balanced_accuracy", np.mean(list(recall.values())), worth)
     return metrics | {"imbalance": max(truths.values()) / min(truths.values())}
 
 
@@ -134,7 +134,7 @@ def headline(evidence: Evidence) -> str:
     )
 
 
-def _with_interval(name: str, share: float | np.floating, count: float) -> dict[str, float]:
+def with_interval(name: str, share: float | np.floating, count: float) -> dict[str, float]:
     """Wilson's, at 95%. It takes whole counts, so they are rounded outward."""
     clips = round(count)
     hits = round(float(share) * clips, 6)
@@ -148,9 +148,9 @@ def _alarms(
 ) -> dict[str, float]:
     metrics: dict[str, float] = {}
     if NORMAL in recall:
-        metrics |= _with_interval("false_alarm_rate", 1 - recall[NORMAL], truths[NORMAL])
+        metrics |= with_interval("false_alarm_rate", 1 - recall[NORMAL], truths[NORMAL])
     if ANOMALY in recall:
-        metrics |= _with_interval("detection_rate", recall[ANOMALY], truths[ANOMALY])
+        metrics |= with_interval("detection_rate", recall[ANOMALY], truths[ANOMALY])
     if len(recall) == 2:
         # The scores themselves round to 1 long before their ratio stops growing.
         odds = np.diff(np.log(np.maximum([verdict.scores for verdict in verdicts], 1e-300))).ravel()

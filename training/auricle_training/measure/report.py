@@ -13,19 +13,32 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from auricle.atomic import drafted
 from auricle.audio.windows import windows
 from auricle.task.manifest import Manifest
+from auricle_training.data.clips import Clip
+from auricle_training.measure.events.curves import Curves, event_headline, figure
 from auricle_training.measure.metrics import Verdict, calibration, headline
 from auricle_training.prepare.decode import decode_clips
 
 _MISTAKES = 12
 _MATRIX_LABELS = 60  # past this, only the labels that are confused most
+_CONTEXT_S = 0.1  # played on each side of a false alarm
 _PLAYABLE_RATE = 48_000
 
 
 def write_report(
-    path: Path, manifest: Manifest, curves: Sequence[dict[str, float]], verdicts: Sequence[Verdict]
+    path: Path,
+    manifest: Manifest,
+    curves: Sequence[dict[str, float]],
+    verdicts: Sequence[Verdict],
+    events: Curves | None = None,
 ) -> None:
     wrong = sorted((v for v in verdicts if not v.right), key=lambda verdict: -verdict.score)
     worst = wrong[:_MISTAKES]
+    alarms = sorted(events.own.false_alarms if events else (), key=lambda x: -x[1].score)[
+        :_MISTAKES
+    ]
+    around = [
+        Clip(file, (), max(x.start_s - _CONTEXT_S, 0), x.end_s + _CONTEXT_S) for file, x in alarms
+    ]
     confused = Counter(label for v in wrong for label in (*v.truth, v.label))
     shown = sorted(sorted(manifest.label_names, key=lambda x: -confused[x])[:_MATRIX_LABELS])
     pairs = Counter(
@@ -44,17 +57,21 @@ def write_report(
         labels=shown,
         pairs=pairs,
         totals=Counter(truth for verdict in verdicts for truth in verdict.truth),
-        mistakes=list(zip(worst, _sounds(worst, manifest), strict=True)),
+        mistakes=list(zip(worst, _sounds([v.clip for v in worst], manifest), strict=True)),
+        events=events,
+        event_headline=event_headline(events.overall()) if events else None,
+        figure=figure,
+        alarms=list(zip(alarms, _sounds(around, manifest), strict=True)),
         slowed=manifest.front_end.sample_rate > _PLAYABLE_RATE,
     )
     with drafted(path) as draft:
         draft.write_text(page, "utf-8", "replace")
 
 
-def _sounds(verdicts: Sequence[Verdict], manifest: Manifest) -> list[str]:
+def _sounds(clips: Sequence[Clip], manifest: Manifest) -> list[str]:
     """Each clip's loudest window as base64 WAV. Ultrasound plays slowed down, so it is audible."""
-    front_end, sounds = manifest.front_end, [""] * len(verdicts)
-    for decoded in decode_clips([verdict.clip for verdict in verdicts], front_end.sample_rate):
+    front_end, sounds = manifest.front_end, [""] * len(clips)
+    for decoded in decode_clips(clips, front_end.sample_rate):
         found = windows([decoded.samples], front_end.window)
         if window := max(found, key=lambda window: window.loudness, default=None):
             samples = window.samples[: 10 * _PLAYABLE_RATE]

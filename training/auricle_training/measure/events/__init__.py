@@ -1,0 +1,1 @@
+"""How well `/detect` finds annotated events, and the operating point that suits them."""

@@ -1,0 +1,70 @@
+"""Sets each label's rules for making events, so that events come out as they were annotated."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from auricle.api.operating_point import LabelRules
+from auricle.task.file import TaskFile
+from auricle.task.manifest import TaskRules
+from auricle_training.measure.events.sweep import Heard, Trial, sweep
+from auricle_training.measure.events.truth import Annotated
+from auricle_training.progress import Progress
+
+_FEW = 10  # percent of the annotations may be closer or shorter than the rules expect
+_PAUSE_SHARE = 0.6  # of a typical event: a longer pause is not inside one
+_SHORTEST_SHARE = 0.25  # of a short annotation, as boxes are drawn loosely
+# Each is tried in turn, as a factor on the rule's first value.
+_CHANGES = (
+    ("edge_db", (0.7, 0.5, 0.35)),
+    ("max_gap_s", (0.5, 1.5, 2)),
+    ("min_duration_s", (0, 2)),
+    ("min_windows", (0.5, 1.5)),
+)
+_WORTH = 0.01  # of F1, for a change to be kept
+
+
+def rules_from_annotations(recordings: Sequence[Annotated], window_s: float) -> TaskRules:
+    lengths, gaps = defaultdict[str, list[float]](list), defaultdict[str, list[float]](list)
+    for recording in recordings:
+        for label, spans in recording.timed.items():
+            lengths[label] += (min(end - start, 10 * window_s) for start, end in spans)
+            gaps[label] += (start - end for (_, end), (start, _) in pairwise(spans))
+    labels = {}
+    for label, own in lengths.items():
+        closest_s = np.percentile(gaps[label], _FEW) if gaps[label] else np.inf
+        max_gap_s = min(closest_s / 2, _PAUSE_SHARE * np.median(own), window_s)
+        shortest_s = min(_SHORTEST_SHARE * np.percentile(own, _FEW), window_s / 2)
+        labels[label] = LabelRules(
+            max_gap_s=round(max_gap_s, 3),
+            min_duration_s=round(shortest_s, 3),
+            min_windows=2,
+            edge_db=20,
+        )
+    return TaskRules(labels=labels)
+
+
+def refine_rules(file: TaskFile, first: TaskRules, heard: Sequence[Heard]) -> TaskRules:
+    """Changes one rule at a time, for each label whose F1 on `heard` gains by it."""
+    best = dict(first.labels)
+    for name, factors in _CHANGES:
+        options = [
+            {label: _scaled(rules, name, factor) for label, rules in best.items()}
+            for factor in (1, *factors)
+        ]
+        trials = [Trial(with_rules(file, TaskRules(labels=x)).head()) for x in options]
+        tallies = sweep(heard, trials, Progress())
+        for label in best:
+            unchanged, *changed = (tally.counts[label].f1 for tally in tallies)
+            best[label] = options[int(np.argmax([unchanged + _WORTH, *changed]))][label]
+    return TaskRules(labels=best)
+
+
+def with_rules(file: TaskFile, rules: TaskRules) -> TaskFile:
+    return TaskFile(file.manifest.model_copy(update={"events": rules}), file.tensors)
+
+
+def _scaled(rules: LabelRules, name: str, factor: float) -> LabelRules:
+    return LabelRules(**dict(rules) | {name: round(getattr(rules, name) * factor, 3)})
