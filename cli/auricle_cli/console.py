@@ -1,11 +1,13 @@
 """What the command prints. Labels and file names are users' text, so they are never markup."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from rich.console import Console
 from rich.progress import Progress as Bar
+from rich.progress import TimeElapsedColumn
 from rich.table import Table
 from rich.text import Text
 
@@ -13,6 +15,8 @@ from auricle.api.escaping import plain
 from auricle_training.progress import Progress
 
 T = TypeVar("T")
+
+_FIRST_LINE_S, _LINE_S = 5, 30
 
 _out = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
 _err = Console(markup=False, emoji=False, highlight=False, soft_wrap=True, stderr=True)
@@ -47,14 +51,32 @@ class Shown(Progress):
         warn(message)
 
     def track(self, items: Iterable[T], title: str, total: int) -> Iterable[T]:
+        with self.meter(title, total) as show:
+            for done, item in enumerate(items, start=1):
+                yield item
+                show(done)
+
+    @contextmanager
+    def meter(self, title: str, total: int) -> Iterator[Callable[[float], None]]:
+        """Gives a function that takes how many are done, which need not be a whole number."""
         if _err.is_terminal:
+            columns = *Bar.get_default_columns(), TimeElapsedColumn()
             # Rich would send what is printed meanwhile to the terminal, even from a pipe.
-            with Bar(console=_err, transient=True, redirect_stdout=_out.is_terminal) as bar:
-                yield from bar.track(items, total, description=title)
+            with Bar(
+                *columns, console=_err, transient=True, redirect_stdout=_out.is_terminal
+            ) as bar:
+                task = bar.add_task(title, total=total)
+                yield lambda done: bar.update(task, completed=done)
             return
-        start = told = _err.get_time()
-        for done, item in enumerate(items, start=1):
-            yield item
-            if (now := _err.get_time()) - told > 30 or (done == 10 and now - start > 3):
-                minutes, told = (now - start) / done * (total - done) / 60, now
-                warn(f"{title}: {done} of {total}, {minutes:.1f} minutes left")
+        start = _err.get_time()
+        due = start + _FIRST_LINE_S
+
+        def show(done: float) -> None:
+            nonlocal due
+            if (now := _err.get_time()) >= due and done < total:
+                due, minutes = now + _LINE_S, (now - start) / 60
+                left = f"{minutes / done * (total - done):.1f} minutes left" if done else None
+                time = left or f"after {minutes:.1f} minutes"
+                warn(f"{title}: {round(done, 2):g} of {total}, {time}")
+
+        yield show

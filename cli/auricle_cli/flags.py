@@ -1,11 +1,12 @@
 """The options that several commands share."""
 
 import os
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
-from typer import Option
+from typer import Context, Option
 
 from auricle import defaults
+from auricle.api.operating_point import ABOUT, EventOptions, EventRequest
 from auricle_server.settings import PREFIX, Settings, split_backbones
 
 
@@ -37,7 +38,7 @@ Precision = Annotated[defaults.Precision, setting("precision")]
 Url = Annotated[str, Option(envvar="AURICLE_URL", help="The server.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 
-Task = Annotated[str, Option(help="The task's ID.")]
+Task = Annotated[str, Option(help="A task's ID, or a task file.")]
 UrlOrHere = Annotated[
     str | None, Option(envvar="AURICLE_URL", help="A server. Default: run in this process.")
 ]
@@ -47,4 +48,24 @@ Channel = Annotated[int | None, Option(min=0, help="From 0. Default: a mix.")]
 Threshold = Annotated[
     list[str] | None, Option(help="0.7 for every label, or dog:0.7 for one. Repeatable.")
 ]
-KeepSteady = Annotated[bool, Option("--keep-steady", help="Label the steady floor too.")]
+MaxGap = Annotated[float | None, Option(metavar="SECONDS", help=ABOUT["max_gap_s"])]
+MinDuration = Annotated[float | None, Option(metavar="SECONDS", help=ABOUT["min_duration_s"])]
+MinWindows = Annotated[int | None, Option(help=ABOUT["min_windows"])]
+EdgeDb = Annotated[float | None, Option(help=ABOUT["edge_db"])]
+KeepSteady = Annotated[bool | None, Option(help=ABOUT["keep_steady"])]
+KeepUncertain = Annotated[bool, Option("--keep-uncertain", help=ABOUT["keep_uncertain"])]
+
+
+def event_options(context: Context) -> EventOptions:
+    """What the command's flags for events say, once it is checked."""
+    flags = {
+        "max_gap_s": "max_gap",
+        "min_duration_s": "min_duration",
+        "min_windows": "min_windows",
+        "edge_db": "edge_db",
+        "keep_steady": "keep_steady",
+        "keep_uncertain": "keep_uncertain",
+    }
+    given = {name: context.params[flag] for name, flag in flags.items() if flag in context.params}
+    EventRequest.of(options := cast(EventOptions, given))
+    return options

@@ -7,12 +7,13 @@ import typer
 
 from auricle.errors import AuricleError
 from auricle_cli.commands import keys, tasks
-from auricle_cli.commands.classify import classify, detect
+from auricle_cli.commands.audio.classify import classify, detect
+from auricle_cli.commands.audio.listen import listen
 from auricle_cli.commands.export import export
-from auricle_cli.commands.listen import listen
+from auricle_cli.commands.measure import evaluate, tune
 from auricle_cli.commands.serve import serve
 from auricle_cli.commands.study import study
-from auricle_cli.commands.train import evaluate, train
+from auricle_cli.commands.train import train
 from auricle_cli.console import warn
 
 app = typer.Typer(
@@ -25,6 +26,7 @@ app = typer.Typer(
 app.command()(serve)
 app.command()(train)
 app.command("eval")(evaluate)
+app.command()(tune)
 app.command()(export)
 app.command()(study)
 app.command()(classify)

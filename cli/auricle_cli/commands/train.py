@@ -1,4 +1,4 @@
-"""`auricle train` and `auricle eval`."""
+"""`auricle train`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -8,7 +8,7 @@ from typer import Argument, BadParameter, Option
 from auricle.api.names import check_task_id
 from auricle.model.profile import Attention
 from auricle_cli import flags
-from auricle_cli.console import Shown, say, say_json, table, warn
+from auricle_cli.console import Shown, say, warn
 from auricle_training.data.clips import DataSet
 from auricle_training.options import Method, Options, ProfileName
 
@@ -20,6 +20,10 @@ LabelFrom = Annotated[
     str | None, Option(metavar="REGEX", help="Finds each clip's label in its path: '^([A-Z]+)_'.")
 ]
 LabelColumn = Annotated[str | None, Option(help="The table's column of labels.")]
+Negatives = Annotated[
+    list[Path] | None,
+    Option(exists=True, metavar="PATH", help="Audio that holds none of the labels. Repeatable."),
+]
 FilePattern = Annotated[
     str | None, Option(help="Makes each row's file from its columns: 'songs/xc{file_id}.ogg'.")
 ]
@@ -46,12 +50,7 @@ def train(
     label_from: LabelFrom = None,
     label_column: LabelColumn = None,
     file_pattern: FilePattern = None,
-    negatives: Annotated[
-        list[Path] | None,
-        Option(
-            exists=True, metavar="PATH", help="Audio that holds none of the labels. Repeatable."
-        ),
-    ] = None,
+    negatives: Negatives = None,
     epochs: Annotated[int | None, Option(min=1, help="Default: from the clips.")] = None,
     window: Annotated[
         float | None, Option(min=0.05, max=10, help="Seconds. Default: from the clips.")
@@ -120,42 +119,6 @@ def train(
     if publish:
         with Client(publish) as client:
             say(f"{task} version {client.publish(out).version} is live at {publish}")
-
-
-def evaluate(
-    file: Annotated[Path, Argument(exists=True, dir_okay=False, help="A task file.")],
-    data: Data,
-    fold: Annotated[int | None, Option(help="Default: the test split, or else all clips.")] = None,
-    label_from: LabelFrom = None,
-    label_column: LabelColumn = None,
-    file_pattern: FilePattern = None,
-    as_json: flags.Json = False,
-    backbone: flags.BackboneOrUsual = None,
-    device: flags.Device = "auto",
-    precision: flags.Precision = "auto",
-) -> None:
-    """Measure a task file on labelled clips, exactly as a server would score them."""
-    from auricle.engine.engine import Engine
-    from auricle.task.file import TaskFile
-    from auricle.task.manifest import Evidence
-    from auricle_training.measure.evaluate import clips_to_test, evaluate
-    from auricle_training.measure.metrics import headline
-
-    task = TaskFile.from_bytes(file.read_bytes())
-    read = read_clips(data, None, label_from, label_column, file_pattern)
-    clips = clips_to_test(read, fold, task.manifest)
-    engine = Engine(task.manifest.find_backbones(backbone), device, precision)
-    result = evaluate(engine, task, clips, Shown())
-    if as_json:
-        say_json(result)
-        return
-    table(("label", "recall"), ((name, f"{x:.1%}") for name, x in result["recall"].items()))
-    figures = {name: value for name, value in result.items() if isinstance(value, int | float)}
-    say(
-        headline(
-            Evidence(metrics=figures, recall=result["recall"], unmeasured=result["unmeasured"])
-        )
-    )
 
 
 def read_clips(

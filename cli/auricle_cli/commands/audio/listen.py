@@ -7,18 +7,18 @@ from collections.abc import Iterator
 from itertools import takewhile
 from typing import Annotated
 
-from typer import Option
+from typer import Context, Option
 
 from auricle import defaults
-from auricle.api.names import check_task_ids
 from auricle.api.operating_point import parse_thresholds
 from auricle_cli import flags
+from auricle_cli.commands.audio.target import open_target
 from auricle_cli.console import say, say_json, warn
-from auricle_cli.target import open_target
 
 
 def listen(
-    task: Annotated[list[str], Option(help="A task's ID. Repeatable.")],
+    context: Context,
+    task: Annotated[list[str], Option(help="A task's ID, or a task file. Repeatable.")],
     url: flags.UrlOrHere = None,
     microphone: Annotated[
         str | None, Option(help="Its number or part of its name, or `default`.")
@@ -28,7 +28,12 @@ def listen(
     ] = None,
     channels: Annotated[int, Option(min=1, help="Likewise.")] = 1,
     threshold: flags.Threshold = None,
-    keep_steady: flags.KeepSteady = False,
+    max_gap: flags.MaxGap = None,
+    min_duration: flags.MinDuration = None,
+    min_windows: flags.MinWindows = None,
+    edge_db: flags.EdgeDb = None,
+    keep_steady: flags.KeepSteady = None,
+    keep_uncertain: flags.KeepUncertain = False,
     top_k: flags.TopK = defaults.TOP_K,
     version: flags.Version = None,
     channel: flags.Channel = None,
@@ -39,11 +44,10 @@ def listen(
     precision: flags.Precision = "auto",
 ) -> None:
     """Print the events in the audio that is piped in, or else in the microphone's."""
-    from auricle_cli.live import from_microphone, from_pipe
+    from auricle_cli.commands.audio.live import from_microphone, from_pipe
 
-    tasks = check_task_ids(task)
-    thresholds = parse_thresholds(threshold)
-    target = open_target(url, store, backbone, device, precision)
+    thresholds, options = parse_thresholds(threshold), flags.event_options(context)
+    target, tasks = open_target(context, task)
     if microphone or sys.stdin.isatty():
         live = from_microphone(microphone, sample_rate, channels, channel)
     else:
@@ -57,9 +61,9 @@ def listen(
         encoding=live.encoding,
         top_k=top_k,
         threshold=thresholds,
-        keep_steady=keep_steady,
         version=version,
         channel=live.channel,
+        **options,
     ):
         if as_json:
             say_json(message.model_dump())

@@ -1,0 +1,1 @@
+"""The commands that take audio, and what only they share."""

@@ -1,0 +1,69 @@
+import subprocess
+import threading
+
+import pytest
+
+from auricle_cli import console
+from auricle_cli.commands.audio.batch import Job
+from auricle_training.data.read import read_data
+from tests.makers import BEEPS, HIGH, LOW, scene, wav
+from tests.servers import COMMAND, auricle
+
+AUDIO = wav(scene(8, (BEEPS[LOW], 2, 2.5), (BEEPS[HIGH], 5, 5.5)))
+
+
+@pytest.fixture
+def task(beeps, backbone, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "new.safetensors").write_bytes(beeps)
+    return ["--task", "new.safetensors", "--backbone", str(backbone.folder)]
+
+
+def test_each_recording_gets_a_table_that_nothing_overwrites(task, tmp_path):
+    for name in "north/dawn.wav", "south/dawn.wav", "south/Dawn.flac":
+        (path := tmp_path / "in" / name).parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(AUDIO)
+    command = "detect", "in", *task, "--format", "raven", "--out-dir", "out"
+    assert auricle(*command).returncode == 0
+    tables = sorted((tmp_path / "out").rglob("*.txt"))
+    assert [str(path.relative_to(tmp_path / "out")) for path in tables] == [
+        f"{name}.Table.1.selections.txt"
+        for name in ("north/dawn", "south/Dawn.flac", "south/dawn.wav")
+    ]
+    tables[0].rename(tmp_path / "in/north" / tables[0].name)
+    assert LOW in {x for clip in read_data(tmp_path / "in/north").clips for x in clip.labels}
+
+    tables[1].write_text("corrected")
+    assert "exists" in auricle(*command).stderr and not tables[0].exists()
+    assert auricle(*command, "--resume").returncode == 0
+    assert tables[0].exists() and tables[1].read_text() == "corrected"
+
+
+def test_a_task_file_is_tried_with_no_store(task, tmp_path):
+    (tmp_path / "a.wav").write_bytes(AUDIO)
+    flags = *task, "--store", tmp_path / "store"
+    table = auricle("detect", "a.wav", *flags, "--format", "audacity").stdout
+    assert [line.split("\t")[2] for line in table.splitlines()] == [LOW, f"'{HIGH}"]
+    assert '"task": "beeps"' in auricle("classify", "a.wav", *flags, "--json").stdout
+    heard = subprocess.run([COMMAND, "listen", *flags], input=AUDIO, capture_output=True)
+    assert len(heard.stdout.splitlines()) == 2 and not (tmp_path / "store").exists()
+    assert "No such file" in auricle("detect", "a.wav", "--task", "a/b.safetensors").stderr
+
+
+def test_a_long_file_shows_how_far_it_has_been_read(tmp_path, monkeypatch, capsys):
+    (path := tmp_path / "long.wav").write_bytes(bytes(1000))
+    reading, seen = threading.Event(), threading.Event()
+
+    def work(files):
+        files[0].read(250)
+        reading.set()
+        seen.wait()
+        return []
+
+    job = Job(work, [path])
+    reading.wait()
+    monkeypatch.setattr(console._err, "get_time", iter([0, 60]).__next__)
+    with console.Shown().meter("Listening", 1) as show:
+        show(job.files_read())
+    seen.set()
+    assert capsys.readouterr().err == "Listening: 0.25 of 1, 3.0 minutes left\n"

@@ -1,0 +1,196 @@
+import json
+import math
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from auricle import Local
+from auricle.api.operating_point import EventRequest, EventRules
+from auricle.api.replies import Event
+from auricle.task.file import TaskFile
+from auricle.task.manifest import Evidence, Int8Record, Label
+from auricle_training.data.clips import Clip
+from auricle_training.data.read import read_data
+from auricle_training.measure.events.counts import Counts
+from auricle_training.measure.events.curves import Curves, measure_events
+from auricle_training.measure.events.rules import rules_from_annotations
+from auricle_training.measure.events.sweep import Tally
+from auricle_training.measure.events.truth import Annotated, annotated
+from auricle_training.measure.events.tune import Goal, Tuned, choose_threshold, tuned_file
+from auricle_training.options import Options
+from auricle_training.progress import Progress
+from auricle_training.train import train
+from tests.makers import BEEPS, LOW, random_task, scene, wav
+from tests.servers import auricle
+from tests.training.conftest import Transcript
+
+PATH = Path("night.wav")
+EVERYTHING = [(0, math.inf)]
+
+
+def events(label, spans):
+    return [Event(label=label, score=0.9, start_s=a, end_s=b, status="ok") for a, b in spans]
+
+
+def record(folder, count, seed, unmarked=0):
+    """Recordings of calls 0.6 s apart. The first `unmarked` have a call that nobody marked."""
+    folder.mkdir()
+    for number in range(count):
+        random = np.random.default_rng([seed, number])
+        starts = random.uniform(2, 4) + 0.9 * np.arange(6)
+        calls = [(BEEPS[LOW], start, start + 0.3) for start in starts]
+        extra = [(BEEPS[LOW], 10.5, 10.8)] * (number < unmarked)
+        (folder / f"{number}.wav").write_bytes(
+            wav(scene(12, *calls, *extra, seed=100 * seed + number))
+        )
+        rows = (f"{a:.3f}\t{b:.3f}\t{LOW}\n" for _, a, b in calls)
+        (folder / f"{number}.txt").write_text("".join(rows))
+    return folder
+
+
+@pytest.fixture(scope="module")
+def trained(backbone, tmp_path_factory):
+    folder, said = tmp_path_factory.mktemp("calls"), Transcript()
+    options = Options("calls", method="linear", backbone=str(backbone.folder))
+    data = read_data(record(folder / "train", 5, seed=1, unmarked=1))
+    train(data, options, folder / "calls.safetensors", said)
+    record(folder / "other", 3, seed=2)
+    return folder, said.text
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_precision_and_recall_are_those_of_mir_eval(seed):
+    """Spans of 1 s overlap just when their onsets are within 1 s, which is its rule for a match."""
+    transcription = pytest.importorskip("mir_eval.transcription")
+    random, pitches = np.random.default_rng(seed), {"a": 220.0, "b": 440.0}
+
+    def spans():
+        starts = np.cumsum(1 + random.exponential(0.8, random.integers(5, 30))).round(3)
+        return [(start, start + 1) for start in (starts + random.uniform(0, 1e-3)).tolist()]
+
+    def notes(by_label):
+        return (
+            np.concatenate(list(by_label.values())),
+            np.array([pitches[label] for label, own in by_label.items() for _ in own]),
+        )
+
+    truth, found = ({label: spans() for label in pitches} for _ in range(2))
+    tally = Tally()
+    tally.add(
+        Annotated(PATH, truth, EVERYTHING), events("a", found["a"]) + events("b", found["b"]), 99
+    )
+    ours = tally.total.figures(tally.hours)
+    *theirs, _ = transcription.precision_recall_f1_overlap(
+        *notes(truth), *notes(found), onset_tolerance=1, offset_ratio=None
+    )
+    assert [ours["precision"], ours["recall"], ours["f1"]] == pytest.approx(theirs)
+
+
+def test_one_event_over_many_calls_finds_one_and_a_call_in_pieces_is_also_false():
+    tally = Tally()
+    truth = {"a": [(0, 1), (2, 3), (4, 5)], "b": [(10, 20)]}
+    found = events("a", [(0, 5)]) + events("b", [(10, 12), (15, 16)])
+    tally.add(Annotated(PATH, truth, EVERYTHING), found, 1800)
+    assert tally.counts == {"a": Counts(3, 1, 0, 3, 3), "b": Counts(1, 1, 1, 10, 3)}
+    figures = tally.counts["b"].figures(tally.hours)
+    rate = [figures[f"false_alarms_per_hour{end}"] for end in ("", "_low", "_high")]
+    assert rate == pytest.approx(
+        [2, 2 * 0.0253, 2 * 5.572], rel=1e-3
+    )  # Garwood's, for a count of 1
+
+
+def test_only_labelled_audio_is_judged_and_a_whole_clip_counts_once(backbone):
+    spans = ("a", 0, 3), ("a", 3, 6), ("background", 6, 36)
+    clips = [Clip(PATH, (x,), a, b) for x, a, b in spans] + [Clip(Path("clip.wav"), ("b",))]
+    night, clip = annotated(clips, random_task(backbone).head())
+    tally = Tally()
+    tally.add(night, events("a", [(1, 5), (20, 21), (50, 51)]), 60)
+    tally.add(clip, events("b", [(0, 1), (3, 4)]), 36)
+    assert (tally.total.annotated, tally.total.found, tally.total.false_alarms) == (2, 2, 1)
+    assert tally.hours == pytest.approx(0.02)
+
+
+def test_each_label_gets_rules_from_its_own_annotations():
+    truth = {"call": [(n, n + 0.4) for n in range(9)], "drone": [(0, 60), (100, math.inf)]}
+    rules = rules_from_annotations([Annotated(PATH, truth, EVERYTHING)], 2).labels
+    assert 0.1 < rules["call"].max_gap_s < 0.4 and rules["call"].min_duration_s < 0.2
+    assert rules["drone"].max_gap_s == 2
+
+
+def test_training_leads_with_the_events_that_other_recordings_give(trained, backbone, tmp_path):
+    folder, said = trained
+    local = Local(tmp_path, backbone=str(backbone.folder))
+    local.publish(folder / "calls.safetensors")
+    file = TaskFile.from_bytes(local.download("calls"))
+    clips = read_data(folder / "other").clips
+    curves = measure_events(
+        local.engine, local.engine.load(file), clips, EventRequest(), Progress()
+    )
+    served = [local.detect(path, "calls").events for path in (folder / "other").glob("*.wav")]
+    assert sum(map(len, served)) == curves.own.total.reported
+    own = file.manifest.evidence.events
+    assert curves.own.total.f1 >= 0.9 and own["f1"] == pytest.approx(curves.own.total.f1, abs=0.1)
+    assert own["annotated"] == 30 and said.index("Events: F1") < said.rindex("ccuracy")
+
+
+def test_the_report_draws_the_curves_and_plays_the_call_that_was_not_annotated(trained):
+    page = (trained[0] / "calls.html").read_text()
+    alarms = page.split("<h2>False alarms</h2>")[1].split("<h2>")[0]
+    assert "0.wav" in alarms and "data:audio/wav;base64,UklGR" in alarms
+    assert "&lt;b&gt;x&lt;/b&gt;: precision and recall" in page and LOW not in page
+
+
+def test_eval_and_tune_as_commands(trained, backbone, tmp_path):
+    def run(*arguments):
+        return auricle(*arguments, "--backbone", backbone.folder)
+
+    task, data = trained[0] / "calls.safetensors", trained[0] / "other"
+    (negative := tmp_path / "n.wav").write_bytes(wav(scene(36, (BEEPS[LOW], 9, 9.3))))
+    result = json.loads(run("eval", task, data, "--negatives", negative, "--json").stdout)
+    assert result["overall"]["hours"] == pytest.approx(0.02)
+    assert result["false_alarms_per_hour"][LOW] >= 50 and result["recall"][LOW] >= 0.9
+    curve = result["labels"][LOW]["curve"]
+    assert curve[0]["recall"] > curve[-1]["recall"]
+
+    out = tmp_path / "tuned.safetensors"
+    done = run("tune", task, data, "--min-precision", 0.9, "--max-gap", 0.25, "--out", out)
+    assert done.returncode == 0 and "too few" in done.stderr and "35 events" in done.stderr
+    assert TaskFile.from_bytes(out.read_bytes()).manifest.event_rules(LOW).max_gap_s == 0.25
+    found = run("detect", data / "0.wav", "--task", out)  # which runs its self-check
+    assert len(found.stdout.splitlines()) == 6
+    assert "one of" in run("tune", task, data, "--out", out).stderr
+
+
+@pytest.mark.parametrize(
+    ("goal", "scale", "threshold", "verdict"),
+    [
+        (Goal(min_precision=0.9), 100, 0.7, "shown"),
+        (Goal(min_precision=0.9), 10, 0.9, "shown"),
+        (Goal(min_precision=0.9), 1, 0.9, "likely"),
+        (Goal(min_precision=0.995), 100, 0.9, "missed"),
+        (Goal(max_false_alarms=4), 100, 0.7, "shown"),
+        (Goal(max_false_alarms=1), 1, 0.9, "likely"),
+    ],
+)
+def test_a_threshold_is_the_one_whose_interval_meets_the_goal(goal, scale, threshold, verdict):
+    def tally(found, false):
+        counts = Counts(40 * scale, round(found * scale), round(false * scale))
+        return Tally(hours=scale, counts={"a": counts})
+
+    across = {0.5: tally(38, 10), 0.7: tally(34, 3), 0.9: tally(30, 0.4)}
+    label = Label(name="a", threshold=0.5)
+    tuned = choose_threshold(label, Curves([label], across[0.5], across), goal)
+    assert (tuned.point["threshold"], tuned.verdict) == (threshold, verdict)
+
+
+@pytest.mark.parametrize(("output", "kept"), [("softmax", True), ("sigmoid", False)])
+def test_tuning_drops_the_evidence_that_rested_on_the_old_thresholds(backbone, output, kept):
+    int8 = Int8Record(scales=["x"], clips=99, same=1, accuracy_lost=0, risk=0, passed=True)
+    evidence = Evidence(int8=int8, events={"f1": 1})
+    file = random_task(backbone, format=1, output=output, evidence=evidence)
+    tuned = [Tuned("a", {"threshold": 0.9}, "shown")]
+    new = tuned_file(file, tuned, Goal(min_precision=0.9), EventRules())
+    manifest = TaskFile.from_bytes(new.to_bytes()).manifest
+    assert (manifest.evidence.int8 is not None, manifest.evidence.events) == (kept, {})
+    assert (manifest.format, [x.threshold for x in manifest.labels]) == (1, [0.9, 0, 0])
