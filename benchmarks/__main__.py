@@ -30,8 +30,7 @@ SPEED: list[Section] = [
 ]
 NEED_DATA: list[Section] = [
     accuracy.accuracy,
-    events.planted,
-    events.spotting,
+    events.events,
     exported.exported,
     probes.fewshot,
     probes.probes,

@@ -1,100 +1,71 @@
-"""How well `/detect` finds sounds that were planted in noise. These need --data."""
+"""How well `/detect` finds sounds over real backgrounds. This needs --data."""
 
-from typing import NamedTuple
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 import numpy as np
 
-from auricle.api.replies import Event
 from auricle.audio.front_end import Floats
-from benchmarks.harness.audio import RATE, faint_noise, read
+from auricle_training.data.clips import Clip
+from auricle_training.measure.events.sweep import Tally
+from auricle_training.measure.events.truth import Annotated
+from benchmarks.harness.audio import RATE, read
 from benchmarks.harness.bench import Bench, Rows
 from tests.makers import wav
 
-_SLICE = RATE // 50
+_OVER_DB = 20, 10, 0
+_CLIPS_AT_ONCE = 50  # in one recording
+_ALL = [(0, math.inf)]
 
 
-class Planted(NamedTuple):
-    label: str
-    start_s: float
-    onset_s: float  # when it first comes within 20 dB of its peak
-    end_s: float
+def events(bench: Bench) -> Rows:
+    """Every test clip, over backgrounds that no shipped task has heard, with default settings."""
+    data = bench.data
+    tasks = {"keywords": (data.words("test"), 1), "esc50": (data.folds(5), 5)}  # and clip lengths
+    backgrounds = {"speech": data.held_out_speech(), "outdoors": data.held_out_outdoors()}
+    for name, paths in backgrounds.items():
+        background = np.concatenate([_levelled(read(path)) for path in paths])
+        for task, (clips, clip_s) in tasks.items():
+            clips = clips[: bench.size(len(clips), 2)]
+            trials = {f"{db} dB": _recordings(clips, clip_s, background, db) for db in _OVER_DB}
+            trials["no clips"] = iter([(background, Annotated(Path(name), {}, _ALL))])
+            for level, recordings in trials.items():
+                tally = Tally()
+                for audio, truth in recordings:
+                    found = bench.client.detect(wav(0.9 * audio / np.abs(audio).max()), task)
+                    tally.add(truth, found.events, found.duration_s)
+                figures = tally.total.figures(tally.hours)
+                yield {
+                    "task": task,
+                    "background": name,
+                    "clips over it by": level,
+                    "minutes": 60 * tally.hours,
+                    "recall": figures.get("recall"),
+                    "false alarms": figures["false_alarms"],
+                    "an hour": figures["false_alarms_per_hour"],
+                }
 
 
-def planted(bench: Bench) -> Rows:
-    """Twenty fold-5 clips that `/classify` gets right, at random times in 30 minutes of noise."""
-    noises = [("white", 0, -60), ("pink", 0.5, -50), ("brown", 1, -45), ("white", 0, -70)]
-    client = bench.client
-    right = [c for c in bench.data.folds(5) if client.classify(c.path, "esc50").label in c.labels]
-    order = np.random.default_rng(0).permutation(len(right))
-    for seed, (colour, slope, level_db) in enumerate(noises * 2):
-        random = np.random.default_rng(seed)
-        audio = faint_noise(1800, slope, level_db, random)
-        clips = [right[i] for i in order[20 * seed :][:20]]
-        # Random times, at least 6 s apart.
-        starts = np.sort(random.uniform(0, 1800 - 20 * 6, 20)) + 6 * np.arange(20)
-        truth = [
-            _plant(audio, read(clip.path), clip.labels[0], start, random)
-            for clip, start in zip(clips, starts, strict=True)
-        ]
-        found, false = _match(truth, client.detect(wav(audio), "esc50").events)
-        timely = sum(abs(event.start_s - sound.onset_s) <= 1 for sound, event in found)
-        yield {
-            "noise": f"{colour}, {level_db} dBFS",
-            "found": len(found),
-            "within 1 s": timely,
-            "false": len(false),
-        }
-
-
-def spotting(bench: Bench) -> Rows:
-    """`keywords` on an hour's stream of pink noise, with the test list, other words and noises."""
-    clips = [c for c in bench.data.clips("speech-commands") if c.split == "test"]
-    words = len(clips)
-    clips += bench.data.clips("speech-commands-other")
+def _recordings(
+    clips: Sequence[Clip], clip_s: float, background: Floats, over_db: float
+) -> Iterator[tuple[Floats, Annotated]]:
+    """Each clip at a random time in a slot of its own. Every level gets the same times."""
     random = np.random.default_rng(0)
-    audio, step_s = faint_noise(3600, 0.5, -55, random), 3600 / len(clips)
-    truth = [
-        _plant(audio, read(clips[i].path)[: 2 * RATE], clips[i].labels[0], start, random)
-        for n, i in enumerate(random.permutation(len(clips)))
-        for start in [n * step_s + random.uniform(0, step_s - 2)]
-    ]
-    client = bench.client
-    messages = client.stream([wav(audio)[44:]], "keywords", sample_rate=RATE)
-    events = [message for message in messages if message.type == "event"]
-    for name, kept in {
-        "every event": events,
-        "status ok": [event for event in events if event.status == "ok"],
-        "score of 0.9 or more": [event for event in events if event.score >= 0.9],
-    }.items():
-        found, false = _match(truth, kept)
-        others = [sound for sound in truth if sound.label == "other-words"]
-        yield {
-            "counting": name,
-            "recall": len(found) / words,
-            "false alarms an hour": len(false),
-            "of them on other words": sum(any(_overlap(x, e) for x in others) for e in false),
-        }
+    order, slot = random.permutation(len(clips)), round(3 * clip_s * RATE)
+    for first in range(0, len(clips), _CLIPS_AT_ONCE):
+        own = [clips[index] for index in order[first : first + _CLIPS_AT_ONCE]]
+        audio = np.resize(np.roll(background, -first * slot), (len(own) + 1) * slot)
+        spans = defaultdict(list)
+        for number, clip in enumerate(own, start=1):
+            sound = _levelled(read(clip.path))[: slot // 3] * 10 ** (over_db / 20)
+            start = number * slot + int(random.integers(slot // 4))
+            audio[start : start + len(sound)] += sound
+            spans[clip.labels[0]].append((start / RATE, (start + len(sound)) / RATE))
+        yield audio, Annotated(own[0].path, spans, _ALL)
 
 
-def _plant(
-    audio: Floats, clip: Floats, label: str, start_s: float, random: np.random.Generator
-) -> Planted:
-    clip = clip - clip.mean()
-    audio[round(start_s * RATE) :][: len(clip)] += random.uniform(0.2, 0.8) * clip / abs(clip).max()
-    power = np.add.reduceat(np.square(clip), np.arange(0, len(clip), _SLICE))
-    onset_s = start_s + np.argmax(power > power.max() / 100) * _SLICE / RATE
-    return Planted(label, start_s, float(onset_s), start_s + len(clip) / RATE)
-
-
-def _overlap(sound: Planted, event: Event) -> bool:
-    return event.start_s < sound.end_s and event.end_s > sound.start_s
-
-
-def _match(truth: list[Planted], events: list[Event]) -> tuple[list, list[Event]]:
-    """Each sound with its first event of the right label, and every other event."""
-    left, found = list(events), []
-    for sound in truth:
-        if event := next((e for e in left if e.label == sound.label and _overlap(sound, e)), None):
-            left.remove(event)
-            found.append((sound, event))
-    return found, left
+def _levelled(samples: Floats) -> Floats:
+    """At an RMS of 1."""
+    return np.asarray((samples - samples.mean()) / samples.std(), np.float32)
