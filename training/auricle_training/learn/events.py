@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from auricle.analysis.votes import LIKELY
 from auricle.api.operating_point import EventRequest
 from auricle.audio.floor import HOPS, SLICES
 from auricle.errors import FILE_ERRORS
@@ -33,6 +34,12 @@ def fit_events(run: Run, fit: Fit) -> tuple[Fit, Curves | None]:
     if not plan.timed_events:
         believed = not any(x.background for x in plan.labels) or _has_heard_a_floor(plan)
         return fit if believed else _with(fit, TaskRules(keep_steady=False)), None
+    if plan.exclusive:
+        # Between two labels a clip needs more. An event's score is a mean over windows, which
+        # hold it only in part, so that would lose the fainter ones.
+        labels = (x.model_copy(update={"threshold": min(x.threshold, LIKELY)}) for x in plan.labels)
+        fit = replace(fit, fields=fit.fields | {"labels": tuple(labels)})
+        file = fit.file(plan)
     recordings = annotated(plan.clips, file.head())
     paths = np.array([clip.path for clip in plan.examples.clips])
 

@@ -18,12 +18,13 @@ _PAUSE_SHARE = 0.6  # of a typical event: a longer pause is not inside one
 _SHORTEST_SHARE = 0.25  # of a short annotation, as boxes are drawn loosely
 # Each is tried in turn, as a factor on the rule's first value.
 _CHANGES = (
-    ("edge_db", (0.7, 0.5, 0.35)),
+    ("edge_db", (1.4, 0.7, 0.5)),
     ("max_gap_s", (0.5, 1.5, 2)),
     ("min_duration_s", (0, 2)),
     ("min_windows", (0.5, 1.5)),
 )
-_WORTH = 0.01  # of F1, for a change to be kept
+# A change is kept if it gains this much F1, and this many events' worth. Less is often chance.
+_LEAST_GAIN, _LEAST_EVENTS = 0.01, 3
 
 
 def rules_from_annotations(recordings: Sequence[Annotated], window_s: float) -> TaskRules:
@@ -41,7 +42,7 @@ def rules_from_annotations(recordings: Sequence[Annotated], window_s: float) -> 
             max_gap_s=round(max_gap_s, 3),
             min_duration_s=round(shortest_s, 3),
             min_windows=2,
-            edge_db=20,
+            edge_db=14 if max_gap_s < window_s else 20,  # noise can fill a short pause
         )
     return TaskRules(labels=labels)
 
@@ -58,7 +59,9 @@ def refine_rules(file: TaskFile, first: TaskRules, heard: Sequence[Heard]) -> Ta
         tallies = sweep(heard, trials, Progress())
         for label in best:
             unchanged, *changed = (tally.counts[label].f1 for tally in tallies)
-            best[label] = options[int(np.argmax([unchanged + _WORTH, *changed]))][label]
+            annotated = max(tallies[0].counts[label].annotated, 1)
+            margin = max(_LEAST_GAIN, _LEAST_EVENTS / annotated)
+            best[label] = options[int(np.argmax([unchanged + margin, *changed]))][label]
     return TaskRules(labels=best)
 
 
