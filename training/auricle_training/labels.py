@@ -16,7 +16,9 @@ BACKGROUND, NORMAL, ANOMALY = "background", "normal", "anomaly"
 _BACKGROUND_NAMES = (BACKGROUND, "background_noise", "noise", "silence", "unknown")
 _NORMAL_NAMES = (NORMAL, "good", "ok", "healthy")
 _FAULT_NAME = re.compile(
-    r"fault|anomal|abnormal|unhealthy|defect|broken|damage|(?<![a-z])bad", re.I
+    r"(?<!\bde)(?<!un)(?<!no[ _-])(?<!no[nt][ _-])"  # not `default`, `undamaged` or `no_fault`
+    r"(fault|anomal|abnormal|unhealthy|defect|broken|damage|(?<![a-z])bad)(?!less|[ _-]?free)",
+    re.I,
 )
 
 

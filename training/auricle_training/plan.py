@@ -127,6 +127,8 @@ def make_plan(data: DataSet, options: Options, scratch: Path, progress: Progress
         if cut.windows:
             quiet = not supervised or is_background(cut.clip, background)
             examples.add_clip(cut, every_window=quiet)
+        else:
+            examples.silent.append(cut.clip)
     if not examples.clips:
         raise BadData("The clips hold no sound in the task's band. Try another --sample-rate.")
     faults = np.array([not (supervised or normal.issuperset(x.labels)) for x in examples.clips])

@@ -118,7 +118,8 @@ def _write(run: Run, fit: Fit, out: Path, int8: Int8Record | None = None) -> Tas
     file.check(run.plan.backbones)
     with drafted(out) as draft:
         draft.write_bytes(file.to_bytes())
-    write_report(report_path(out), file.manifest, fit.curves, verdicts, events)
+    heard = run.plan.examples.loudest
+    write_report(report_path(out), file.manifest, fit.curves, verdicts, heard, events)
     return file
 
 

@@ -64,7 +64,9 @@ def verdicts_on_test_set(run: Run, file: TaskFile) -> list[Verdict]:
     for row, window in enumerate(examples.windows[number] for number in windows):
         features = np.concatenate([each[[row]][0] for each in rows])
         heard[window.clip].append(head.score(features, window.loudness))
-    return [judge(head, examples.clips[i], head.combine(x), plan.normal) for i, x in heard.items()]
+    scored = [(examples.clips[index], head.combine(each)) for index, each in heard.items()]
+    scored += [(clip, None) for clip in examples.silent if clip.split == "test"]
+    return [judge(head, clip, scores, plan.normal) for clip, scores in scored]
 
 
 def try_int8(run: Run, fit: Fit) -> Int8Record | None:
@@ -113,7 +115,7 @@ def _reported(
     verdicts = own or list(held_out.values())
     unseen = (
         f"{len(verdicts)} {'validation ' if own else ''}clips, each scored by a fit without its "
-        "fold; those scores also set the calibration and thresholds"
+        "fold; those scores also chose the model, and set its calibration and thresholds"
     )
     if tested:
         return tested + verdicts, [f"faults are {test}, and normal audio is {unseen}"]

@@ -1,10 +1,11 @@
 """Windows -> features, through the engine that will serve them, and kept for the next run."""
 
 import hashlib
+import logging
 import os
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from functools import cache
 from itertools import islice
 from pathlib import Path
@@ -17,11 +18,13 @@ from auricle.audio.front_end import Floats
 from auricle.audio.windows import Window
 from auricle.backbones.backbone import Tensors
 from auricle.engine.engine import Engine
-from auricle.errors import BadSetting
 from auricle.task.manifest import Branch
 
 CACHE_BYTES = 2 * 2**30
 _AT_ONCE = 64  # windows
+_DAMAGED = sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB
+
+_log = logging.getLogger("auricle")
 
 
 class Features:
@@ -40,17 +43,17 @@ class Features:
         prefix = hashlib.sha256(f"{_code()} {arithmetic} {branch.front_end!r} {graph!r}".encode())
         for name in sorted(learned):
             prefix.update(learned[name].tobytes())
-        with _database() as database:
+        with closing(_Cache()) as kept:
             while batch := list(islice(windows, _AT_ONCE)):
                 keys = [hashlib.sha256(prefix.digest() + x.tobytes()).digest() for x in batch]
-                found = _read(database, keys)
+                found = kept.read(keys)
                 if missing := {k: x for k, x in zip(keys, batch, strict=True) if k not in found}:
                     made = engine.features([load()], map(Window.of, missing.values()))
                     new = {
                         k: np.asarray(x, np.float32)
                         for k, (_, x) in zip(missing, made, strict=True)
                     }
-                    _write(database, new)
+                    kept.write(new)
                     found |= new
                 yield from (found[key] for key in keys)
 
@@ -63,35 +66,54 @@ def _code() -> str:
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
 
 
-@contextmanager
-def _database() -> Iterator[sqlite3.Connection]:
-    path = Path(os.environ.get("AURICLE_CACHE") or user_cache_path("auricle")) / "features.sqlite"
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.touch(0o600)  # features say something of the user's audio
-        with closing(sqlite3.connect(path, timeout=60)) as database:
-            database.execute("create table if not exists features (key blob unique, value blob)")
-            yield database
-    except (sqlite3.Error, PermissionError) as error:
-        raise BadSetting(
-            f"The cache of features, {path}, cannot be used: {error}. Delete it, or set "
-            "AURICLE_CACHE to a folder with space."
-        ) from error
+class _Cache:
+    """It only saves time, so a run goes on without one that cannot be used."""
 
+    def __init__(self) -> None:
+        folder = Path(os.environ.get("AURICLE_CACHE") or user_cache_path("auricle"))
+        self._path = folder / "features.sqlite"
+        self._database: sqlite3.Connection | None = None
+        with self._or_given_up():
+            folder.mkdir(parents=True, exist_ok=True)
+            self._path.touch(0o600)  # features say something of the user's audio
+            self._database = sqlite3.connect(self._path, timeout=60)
+            self._database.execute(
+                "create table if not exists features (key blob unique, value blob)"
+            )
 
-def _read(database: sqlite3.Connection, keys: Sequence[bytes]) -> dict[bytes, Floats]:
-    query = f"select key, value from features where key in ({','.join('?' * len(keys))})"
-    return {key: np.frombuffer(value, np.float32) for key, value in database.execute(query, keys)}
+    def read(self, keys: Sequence[bytes]) -> dict[bytes, Floats]:
+        query = f"select key, value from features where key in ({','.join('?' * len(keys))})"
+        with self._or_given_up():
+            rows = self._database.execute(query, keys) if self._database else ()
+            return {key: np.frombuffer(value, np.float32) for key, value in rows}
+        return {}
 
-
-def _write(database: sqlite3.Connection, new: dict[bytes, Floats]) -> None:
-    """The oldest rows make room."""
-    with database:
+    def write(self, new: dict[bytes, Floats]) -> None:
+        """The oldest rows make room."""
+        if not (database := self._database):
+            return
         rows = ((key, features.tobytes()) for key, features in new.items())
-        database.executemany("insert or ignore into features values (?, ?)", rows)
         used = "select (page_count - freelist_count) * page_size from pragma_page_count, "
         used += "pragma_freelist_count, pragma_page_size"
         oldest = f"select rowid from features order by rowid limit {_AT_ONCE}"
-        while database.execute(used).fetchone()[0] > CACHE_BYTES:
-            if not database.execute(f"delete from features where rowid in ({oldest})").rowcount:
-                break
+        with self._or_given_up(), database:
+            database.executemany("insert or ignore into features values (?, ?)", rows)
+            while database.execute(used).fetchone()[0] > CACHE_BYTES:
+                if not database.execute(f"delete from features where rowid in ({oldest})").rowcount:
+                    break
+
+    def close(self) -> None:
+        if self._database:
+            self._database.close()
+        self._database = None
+
+    @contextmanager
+    def _or_given_up(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.Error, OSError) as error:
+            _log.warning("Going on without the cache of features, %s: %s", self._path, error)
+            self.close()
+            if getattr(error, "sqlite_errorcode", 0) & 0xFF in _DAMAGED:
+                with suppress(OSError):
+                    self._path.unlink()  # the next use starts a new one

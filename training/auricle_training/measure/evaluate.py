@@ -36,12 +36,18 @@ def clips_to_test(
 
 
 def score_clips(
-    engine: Engine, file: TaskFile, clips: Sequence[Clip], progress: Progress, title: str
+    engine: Engine,
+    file: TaskFile,
+    clips: Sequence[Clip],
+    progress: Progress,
+    title: str,
+    *,
+    warn: bool = False,
 ) -> Iterator[tuple[Cut, Scored | None]]:
     """The scores of each clip that can be read, cut as training cuts it. Silence has none."""
     task, manifest = engine.verified(engine.load(file)), file.manifest
     background = {x.name for x in manifest.labels if x.background and task.head.supervised}
-    for cut in cut_clips(clips, manifest.front_end, background, progress, title):
+    for cut in cut_clips(clips, manifest.front_end, background, progress, title, warn=warn):
         scored = engine.score(task, iter(cut.windows))
         yield cut, task.head.combine([scores for _, scores in scored if scores])
 
@@ -54,7 +60,7 @@ def evaluate(
     if not head.supervised:
         names = ", ".join(map(repr, sorted(normal))) or "none"
         progress.say(f"Labels taken as normal: {names}. Clips with no label are normal too.")
-    for cut, scored in score_clips(engine, file, clips, progress, "Scoring"):
+    for cut, scored in score_clips(engine, file, clips, progress, "Scoring", warn=True):
         verdicts.append(judge(head, cut.clip, scored, normal))
         read.add(cut.index)
     if not verdicts:

@@ -12,7 +12,7 @@ from scipy.stats import binomtest, mannwhitneyu
 
 from auricle.api.replies import Status
 from auricle.task.head import Head, Scored, Scores
-from auricle.task.manifest import Evidence
+from auricle.task.manifest import Evidence, Label
 from auricle_training.data.clips import Clip
 from auricle_training.labels import ANOMALY, NORMAL
 
@@ -65,7 +65,7 @@ def summarise(verdicts: Sequence[Verdict], head: Head) -> dict[str, float]:
     if not head.supervised:
         return metrics | _alarms(verdicts, recall, truths)
     if not head.exclusive:
-        return metrics | _by_label(verdicts, head.manifest.label_names)
+        return metrics | _by_label(verdicts, head.manifest.labels)
     # As many clips as would give a plain accuracy the same variance.
     worth = len(truths) ** 2 / sum(1 / clips for clips in truths.values())
     metrics |= with_interval("balanced_accuracy", np.mean(list(recall.values())), worth)
@@ -162,14 +162,17 @@ def _alarms(
     return metrics
 
 
-def _by_label(verdicts: Sequence[Verdict], names: Sequence[str]) -> dict[str, float]:
+def _by_label(verdicts: Sequence[Verdict], labels: Sequence[Label]) -> dict[str, float]:
+    """The means leave out background, unless it is all there is: it is plentiful, and easy."""
     scores, areas, f1s = np.array([verdict.scores for verdict in verdicts]), [], []
-    for name, column in zip(names, scores.T, strict=True):
-        truth = np.array([name in verdict.truth for verdict in verdicts])
-        if truth.any():
+    present = {name for verdict in verdicts for name in verdict.truth}
+    counted = present - {label.name for label in labels if label.background} or present
+    for label, column in zip(labels, scores.T, strict=True):
+        if label.name in counted:
+            truth = np.array([label.name in verdict.truth for verdict in verdicts])
             _, precision, recall = precision_and_recall(column, truth)
             areas.append(np.diff(recall, prepend=0) @ precision)
-            found = np.array([name in verdict.found for verdict in verdicts])
+            found = np.array([label.name in verdict.found for verdict in verdicts])
             f1s.append(2 * (found & truth).sum() / (found.sum() + truth.sum()))
     return {
         "mean_average_precision": float(np.mean(areas)),

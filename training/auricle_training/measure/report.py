@@ -4,13 +4,14 @@ import base64
 import io
 import wave
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from auricle.atomic import drafted
+from auricle.audio.front_end import Floats
 from auricle.audio.windows import windows
 from auricle.task.manifest import Manifest
 from auricle_training.data.clips import Clip
@@ -29,8 +30,11 @@ def write_report(
     manifest: Manifest,
     curves: Sequence[dict[str, float]],
     verdicts: Sequence[Verdict],
+    heard: Callable[[Clip], Floats],
     events: Curves | None = None,
 ) -> None:
+    """`heard` gives the window of a clip that the task scored."""
+    rate = manifest.front_end.sample_rate
     wrong = sorted((v for v in verdicts if not v.right), key=lambda verdict: -verdict.score)
     worst = wrong[:_MISTAKES]
     alarms = sorted(events.own.false_alarms if events else (), key=lambda x: -x[1].score)[
@@ -57,28 +61,32 @@ def write_report(
         labels=shown,
         pairs=pairs,
         totals=Counter(truth for verdict in verdicts for truth in verdict.truth),
-        mistakes=list(zip(worst, _sounds([v.clip for v in worst], manifest), strict=True)),
+        mistakes=[(verdict, _playable(heard(verdict.clip), rate)) for verdict in worst],
         events=events,
         event_headline=event_headline(events.overall()) if events else None,
         figure=figure,
         alarms=list(zip(alarms, _sounds(around, manifest), strict=True)),
-        slowed=manifest.front_end.sample_rate > _PLAYABLE_RATE,
+        slowed=rate > _PLAYABLE_RATE,
     )
     with drafted(path) as draft:
         draft.write_text(page, "utf-8", "replace")
 
 
 def _sounds(clips: Sequence[Clip], manifest: Manifest) -> list[str]:
-    """Each clip's loudest window as base64 WAV. Ultrasound plays slowed down, so it is audible."""
+    """Each clip's loudest window."""
     front_end, sounds = manifest.front_end, [""] * len(clips)
     for decoded in decode_clips(clips, front_end.sample_rate):
         found = windows([decoded.samples], front_end.window)
         if window := max(found, key=lambda window: window.loudness, default=None):
-            samples = window.samples[: 10 * _PLAYABLE_RATE]
-            pcm = (samples / max(np.abs(samples).max(), 1e-9) * 26_000).astype("<i2")
-            with wave.open(buffer := io.BytesIO(), "wb") as file:
-                rate = min(front_end.sample_rate, _PLAYABLE_RATE)
-                file.setparams((1, 2, rate, len(pcm), "NONE", ""))
-                file.writeframes(pcm.tobytes())
-            sounds[decoded.index] = base64.b64encode(buffer.getvalue()).decode()
+            sounds[decoded.index] = _playable(window.samples, front_end.sample_rate)
     return sounds
+
+
+def _playable(samples: Floats, sample_rate: int) -> str:
+    """As base64 WAV. Ultrasound plays slowed down, so it is audible."""
+    samples = samples[: 10 * _PLAYABLE_RATE]
+    pcm = (samples / np.abs(samples).max(initial=1e-9) * 26_000).astype("<i2")
+    with wave.open(buffer := io.BytesIO(), "wb") as file:
+        file.setparams((1, 2, min(sample_rate, _PLAYABLE_RATE), len(pcm), "NONE", ""))
+        file.writeframes(pcm.tobytes())
+    return base64.b64encode(buffer.getvalue()).decode()

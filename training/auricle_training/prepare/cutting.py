@@ -33,6 +33,19 @@ class Cut:
     stretch: bool = False  # one window of the audio between events, or of negatives
 
 
+class _Events:
+    """Those of one file."""
+
+    def __init__(self, clips: Sequence[Clip], sample_rate: int) -> None:
+        self._clips = clips
+        self._spans = np.array([(x.start_s, x.end_s or math.inf) for x in clips]) * sample_rate
+
+    def others(self, clip: Clip, start: int, end: int) -> list[tuple[float, float]]:
+        """The spans, in samples, of those with other labels that reach into this range."""
+        near = np.flatnonzero((self._spans[:, 0] < end) & (self._spans[:, 1] > start))
+        return [self._spans[i] for i in near.tolist() if self._clips[i].labels != clip.labels]
+
+
 def is_span(clip: Clip) -> bool:
     return clip.start_s > 0 or clip.end_s is not None
 
@@ -50,25 +63,30 @@ def cut_clips(
     *,
     most_windows: float = math.inf,
     overlapping: bool = False,
+    warn: bool = False,
 ) -> Iterator[Cut]:
-    """Passes over the clips that cannot be read. A background clip gives `most_windows` at most.
+    """Passes over the clips that cannot be read.
 
+    A background clip gives `most_windows` at most, unless it is in the test set.
     A stretch of background becomes a clip for each window, so that its length counts for nothing.
-    With `overlapping`, a long clip is also cut half a window later.
+    With `overlapping`, a long clip is also cut half a window later. With `warn`, what was amiss in
+    a file is said.
     """
-    size, events = front_end.window, defaultdict[Path, list[Clip]](list)
+    size, spans = front_end.window, defaultdict[Path, list[Clip]](list)
     for clip in clips:
         if is_span(clip) and not is_background(clip, background):
-            events[clip.path].append(clip)
-    annotated = bool(events)
-    for decoded in progress.track(decode_clips(clips, front_end.sample_rate), title, len(clips)):
+            spans[clip.path].append(clip)
+    events = {path: _Events(each, front_end.sample_rate) for path, each in spans.items()}
+    read = decode_clips(clips, front_end.sample_rate, progress.say if warn else None)
+    for decoded in progress.track(read, title, len(clips)):
         clip, length = clips[decoded.index], decoded.end - decoded.start
         quiet = is_background(clip, background)
-        step = max(math.ceil(length / size / most_windows), 1) if quiet else 1
+        thinned = quiet and clip.split != "test"
+        step = max(math.ceil(length / size / most_windows), 1) if thinned else 1
         if decoded.problem:
             if not (quiet and clip.start_s):  # the gap after a file's last event may be empty
                 progress.say(f"Left out {clip.path}: {decoded.problem}")
-        elif quiet and (annotated or is_span(clip)):
+        elif quiet and (events or is_span(clip)):
             yield from _stretch(clip, decoded, size, step)
         elif is_span(clip) and length < size:
             first, *others = _around(clip, decoded, size, events[clip.path])
@@ -100,7 +118,7 @@ def _stretch(clip: Clip, decoded: Decoded, size: int, step: int) -> Iterator[Cut
             yield Cut(decoded.index, piece, heard, stretch=True)
 
 
-def _around(clip: Clip, decoded: Decoded, size: int, events: Sequence[Clip]) -> list[Floats]:
+def _around(clip: Clip, decoded: Decoded, size: int, events: _Events) -> list[Floats]:
     """Windows of the recording that hold the event. The first holds all of it."""
     start, end, recording = decoded.start, decoded.end, decoded.recording
     random = np.random.default_rng([start, end])
@@ -110,9 +128,7 @@ def _around(clip: Clip, decoded: Decoded, size: int, events: Sequence[Clip]) -> 
     earliest, latest = end - size - slack, start + slack
     starts = (earliest + places * (latest - earliest)).clip(0, max(len(recording) - size, 0))
     overlap = np.zeros_like(starts)
-    for other in events:
-        near, far = (s * decoded.sample_rate for s in (other.start_s, other.end_s or math.inf))
-        if other.labels != clip.labels and near < end + size and far > start - size:
-            overlap += (np.minimum(starts + size, far) - np.maximum(starts, near)).clip(0)
+    for near, far in events.others(clip, start - size, end + size):
+        overlap += (np.minimum(starts + size, far) - np.maximum(starts, near)).clip(0)
     chosen = np.take_along_axis(starts, overlap.argmin(1)[:, None], 1).ravel().astype(int)
     return [recording[at : at + size] for at in dict.fromkeys(chosen.tolist())]

@@ -2,7 +2,7 @@
 
 import tempfile
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -31,18 +31,25 @@ class Decoded:
         return self.recording[self.start : self.end]
 
 
-def decode_clips(clips: Sequence[Clip], sample_rate: int | None) -> Iterator[Decoded]:
-    """One for each clip, file by file. With no rate given, each keeps its file's own."""
+def decode_clips(
+    clips: Sequence[Clip], sample_rate: int | None, warn: Callable[[str], None] | None = None
+) -> Iterator[Decoded]:
+    """One for each clip, file by file. With no rate given, each keeps its file's own.
+
+    `warn` is told what was amiss in each file that could be read all the same.
+    """
     by_file = defaultdict(list)
     for index, clip in enumerate(clips):
         by_file[clip.path].append(index)
     for path, indices in by_file.items():
         try:
-            samples, rate = _decode(path, sample_rate)
+            samples, rate, warnings = _decode(path, sample_rate)
         except (BadAudio, BadRequest, TooLarge, OSError) as error:
             problem = getattr(error, "strerror", None) or str(error)
             yield from (Decoded(i, np.empty(0, np.float32), 1, problem=problem) for i in indices)
             continue
+        if warn and warnings:
+            warn(f"{path}: {' '.join(warnings)}")
         for index in indices:
             start_s, end_s = clips[index].start_s, clips[index].end_s
             start = round(start_s * rate)
@@ -51,7 +58,7 @@ def decode_clips(clips: Sequence[Clip], sample_rate: int | None) -> Iterator[Dec
             yield Decoded(index, samples, rate, start, end, None if start < end else late)
 
 
-def _decode(path: Path, sample_rate: int | None) -> tuple[Floats, int]:
+def _decode(path: Path, sample_rate: int | None) -> tuple[Floats, int, list[str]]:
     with (
         path.open("rb") as file,
         Recording(file) as recording,
@@ -61,8 +68,9 @@ def _decode(path: Path, sample_rate: int | None) -> tuple[Floats, int]:
         rate = sample_rate or recording.sample_rate
         for block in recording.blocks(rate):
             spool.write(block.tobytes())
+        warnings = list(recording.faults.warnings())
         if spool.tell() > _IN_MEMORY_BYTES:
             spool.flush()
-            return np.asarray(np.memmap(spool, np.float32, "r")), rate
+            return np.asarray(np.memmap(spool, np.float32, "r")), rate, warnings
         spool.seek(0)
-        return np.frombuffer(spool.read(), np.float32), rate
+        return np.frombuffer(spool.read(), np.float32), rate, warnings

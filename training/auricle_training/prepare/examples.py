@@ -53,6 +53,7 @@ class Examples:
         self.clips: list[Clip] = []
         self.stretches: list[bool] = []  # for each clip; see `Cut`
         self.fingerprints: list[Floats] = []  # for each clip, of unit length
+        self.silent: list[Clip] = []  # these have no windows, and are not among `clips`
         self.windows: list[Example] = []
         self._crops: dict[int, int] = {}  # a window, and a variation that is a part of it
         self._samples = DiskRows(scratch, self.size)
@@ -88,6 +89,12 @@ class Examples:
 
     def samples(self, windows: Iterable[int]) -> Iterator[Floats]:
         return (self._samples[[i]][0, : self.windows[i].length] for i in windows)
+
+    def loudest(self, clip: Clip) -> Floats:
+        """The samples of that window which a server would cut from the clip. Silence has none."""
+        windows = self.served(np.array([other == clip for other in self.clips]))
+        loudest = windows[np.argsort(-self.table.loudness[windows])[:1]]
+        return next(self.samples(loudest), np.empty(0, np.float32))
 
     @cached_property
     def table(self) -> Table:

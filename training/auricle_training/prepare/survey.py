@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from auricle.errors import BadData
 from auricle_training.data.clips import Clip
-from auricle_training.prepare.cutting import is_background
+from auricle_training.prepare.cutting import is_background, is_span
 from auricle_training.prepare.decode import decode_clips
 from auricle_training.progress import Progress
 
@@ -25,17 +25,23 @@ def survey(
 ) -> list[Surveyed]:
     """The usable clips, in their order. The others are listed."""
     usable, problems = {}, []
-    for decoded in progress.track(decode_clips(clips, None), "Reading clips", len(clips)):
+    read = decode_clips(clips, None, progress.say)
+    for decoded in progress.track(read, "Reading clips", len(clips)):
         clip = clips[decoded.index]
         quiet = is_background(clip, background)
         if decoded.problem:
             if not (quiet and clip.start_s):  # the gap after a file's last event
                 problems.append(f"{clip.path}: {decoded.problem}")
-        elif (peak := (float(decoded.samples.max()) - float(decoded.samples.min())) / 2) == 0:
-            problems.append(f"{clip.path}: It is digital silence, which needs no training.")
+            continue
+        peak = (float(decoded.samples.max()) - float(decoded.samples.min())) / 2
+        if peak == 0 and clip.split != "test":  # a silent test clip still gets a verdict
+            if not is_span(clip):
+                problems.append(f"{clip.path}: It is digital silence, which needs no training.")
+            elif not quiet:
+                problems.append(f"{clip.path}: The clip at {clip.start_s:g} s is digital silence.")
         else:
             duration_s = len(decoded.samples) / decoded.sample_rate
-            peak_db = 20 * math.log10(peak)
+            peak_db = 20 * math.log10(peak) if peak else -math.inf
             usable[decoded.index] = Surveyed(clip, duration_s, decoded.sample_rate, peak_db, quiet)
     if problems:
         progress.say(f"{len(problems)} of {len(clips)} clips cannot be used, and are left out:")
