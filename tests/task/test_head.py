@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
+import torch
 from scipy.spatial.distance import cdist, mahalanobis
 from scipy.special import expit, softmax
 
+from auricle.onnx.head import in_torch
 from auricle.task.file import TaskFile
 from auricle.task.head import Scored
 from auricle.task.manifest import Label
@@ -89,3 +91,59 @@ def test_scores_follow_from_the_tensors_as_documented(backbone, output):
     scored = TaskFile(task.manifest, tensors).head().score(features.astype(np.float32))
     np.testing.assert_allclose(scored.scores, expected, atol=1e-5)
     assert scored.distance == pytest.approx(distance, abs=1e-5)
+
+
+def test_an_event_under_louder_background_is_kept_in_a_sigmoid_task(manifest):
+    sigmoid = head(manifest.model_copy(update={"output": "sigmoid"}))
+    over_noise = heard([0.95, 0, 0.97])
+    clip = sigmoid.combine([over_noise, heard([0, 0.9, 0]), heard(HUM)])
+
+    assert (sigmoid.best(over_noise.scores), sigmoid.status(over_noise)) == (0, "ok")
+    assert (clip.scores[0], sigmoid.best(clip.scores)) == (0.95, 0)
+    assert sigmoid.status(heard([0.45, 0, 0.97])) == "background"
+
+
+@pytest.mark.parametrize("count", [1, 12, 720, 17_000])
+def test_normal_audio_of_any_length_seldom_alarms_and_one_faulty_window_does(backbone, count):
+    """Normal distances are 10, give or take 1."""
+    fields = {"max_distance": 11.65, "distance_growth": 1.65, "temperature": 0.1}
+    anomaly = random_task(backbone, labels="ab", output="anomaly", **fields).head()
+
+    def window(distance):
+        return heard(softmax([0, 10 * np.log(distance / 11.65)]), distance=distance)
+
+    def alarms(worst):
+        return anomaly.combine([window(worst), *[window(1)] * (count - 1)]).scores[1] > 0.5
+
+    def detected(distances):
+        high = np.flatnonzero(distances > 12.5)
+        return any(anomaly.in_recording(window(distances[i]), i).scores[1] > 0.5 for i in high)
+
+    recordings = np.random.default_rng(0).normal(10, 1, (200, count))
+    assert np.mean([alarms(x.max()) for x in recordings]) <= 0.07
+    assert np.mean([detected(x) for x in recordings]) <= 0.07
+    assert alarms(16) and detected(np.r_[recordings[0], 16])
+
+
+@pytest.mark.parametrize("output", ["softmax", "sigmoid", "anomaly"])
+def test_the_twin_for_onnx_gives_the_same_scores_and_label(backbone, output):
+    file = random_task(
+        backbone, output=output, max_distance=1, labels="abc"[: 2 + (output != "anomaly")]
+    )
+    anomaly = {"distance_growth": 0.1, "temperature": 0.1}
+    manifest = file.manifest.model_copy(
+        update=anomaly if output == "anomaly" else {"labels": LABELS}
+    )
+    served, random = TaskFile(manifest, file.tensors).head(), np.random.default_rng(0)
+    twin = in_torch(served)
+    for count in [1, 2, 3, 8] * 25:
+        features = random.normal(size=(count, len(served.tensors["scale"]))).astype(np.float32)
+        loudness = 10 ** random.uniform(-6, 0, count).astype(np.float32)
+        loudness[1::3] = 0  # digital silence
+        pairs = zip(features, loudness, strict=True)
+        clip = served.combine([served.score(x, float(loud)) for x, loud in pairs if loud])
+
+        scores = twin(torch.tensor(features), torch.tensor(loudness))
+
+        np.testing.assert_allclose(scores, clip.scores, atol=1e-4)
+        assert twin.best(scores) == served.best(clip.scores)

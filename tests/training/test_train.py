@@ -1,40 +1,20 @@
-import io
 import json
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
 
 from auricle import Client
-from auricle.analysis import classify as analysis
-from auricle.audio.decode import Recording
-from auricle.backbones.find import Backbones
 from auricle.backbones.vit import TimmVit
-from auricle.engine.engine import Engine
-from auricle.engine.ticket import Ticket
-from auricle.errors import BadData
+from auricle.errors import BadData, BadRequest
+from auricle.task.file import TaskFile
 from auricle_training.progress import Progress
-from tests.makers import noise, tone, wav
+from tests.formats.makings import save_backbone
+from tests.makers import noise, random_joined, wav
 from tests.servers import COMMAND, TOKEN
-
-
-def beep(hz, **shape):
-    return lambda seed: tone(hz * (1 + seed % 5 / 500), hiss=0.2, seed=seed, **shape)
-
-
-BEEPS = {"high": beep(3000), "low": beep(300)}
-
-
-@pytest.fixture(scope="module")
-def hear(backbone):
-    engine = Engine(Backbones(backbone), "cpu")
-
-    def answer(file, samples, rate=16_000):
-        with Recording(io.BytesIO(wav(samples, rate))) as recording:
-            return analysis.classify(engine, [engine.load(file)], recording, 5, Ticket())[0]
-
-    return answer
+from tests.training.sounds import BEEPS, annotate, beep, hiss
 
 
 def test_an_adapter_learns_and_leaves_the_backbone_bit_identical(run, folder, hear, monkeypatch):
@@ -208,3 +188,74 @@ def test_the_command_trains_publishes_and_evaluates(
 
     assert Client(server.url).classify(wav(beep(3000)(999)), task).label == "high"
     assert (result["accuracy"], result["clips"], result["majority_baseline"]) == (1, 24, 0.5)
+
+
+def test_a_second_run_with_the_same_out_is_refused_and_the_first_goes_on(run, folder):
+    class StartsAnother(Progress):
+        def track(self, items, title, total):
+            with pytest.raises(BadRequest, match="Another run is training"):
+                run(data, method="linear")
+            return items
+
+    data = folder(BEEPS, 3)
+    assert run(data, StartsAnother(), method="linear").manifest.label_names == list(BEEPS)
+
+
+@pytest.mark.parametrize("method", ["auto", "adapter"])
+def test_two_clips_make_a_task_that_claims_nothing(run, folder, hear, said, method):
+    file = run(folder(BEEPS, 1), method=method, epochs=2 if method == "adapter" else None)
+    assert [hear(file, sound(999)).label for sound in BEEPS.values()] == list(BEEPS)
+    assert (file.manifest.evidence.metrics, file.manifest.evidence.unmeasured) == ({}, list(BEEPS))
+    assert "nothing could be measured" in said.text
+
+
+def test_one_annotated_recording_is_learnt_and_not_measured_on_itself(run, hear, tmp_path):
+    samples = np.concatenate([x(seed) for seed in range(4) for x in (*BEEPS.values(), hiss(2))])
+    events = [(4 * n + i, 4 * n + i + 1, x) for n in range(4) for i, x in enumerate(BEEPS)]
+    annotate(tmp_path / "data/night.wav", samples, events)
+
+    file = run(tmp_path / "data", window_s=1)
+
+    assert hear(file, beep(300)(999)).label == "low"
+    assert not file.manifest.evidence.metrics
+
+
+@pytest.mark.parametrize(("rate", "hz"), [(8000, 3000), (384_000, 120_000)])
+def test_whisper_hears_telephones_and_ultrasound(run, folder, hear, whisper, rate, hz):
+    sounds = {"high": beep(hz, rate=rate), "low": beep(0.9 * hz, rate=rate)}
+    file = run(folder(sounds, 4, rate), backbone=str(whisper.folder), keep_level=True)
+    assert file.manifest.front_end.sample_rate == rate
+    assert [hear(file, sound(999), rate).label for sound in sounds.values()] == list(sounds)
+
+
+def test_attention_is_the_one_that_is_asked_for(plan, folder):
+    (branch,) = plan(folder(BEEPS, 1), attention="sls").branches
+    assert branch.profile.attention == "sls"
+
+
+def test_from_takes_a_released_format_1_file(run, folder, tmp_path):
+    path = Path(__file__).parents[1] / "formats/1/adapter-softmax.safetensors"
+    earlier, backbone = (
+        TaskFile.from_bytes(path.read_bytes()),
+        save_backbone(tmp_path / "arithmetic"),
+    )
+
+    file = run(folder(BEEPS, 5), start_from=path, backbone=backbone, drop_labels=True, epochs=1)
+
+    assert file.manifest.branches == earlier.manifest.branches
+    moved = np.abs(file.tensors["adapter.up"] - earlier.tensors["adapter.up"]).max()
+    assert 0 < moved < 0.01
+
+
+def test_from_keeps_both_branches_of_a_joined_task(run, folder, hear, backbone, whisper, tmp_path):
+    earlier = random_joined(
+        backbone, whisper, labels=list(BEEPS), profile=backbone.profile("default")
+    )
+    (path := tmp_path / "earlier").write_bytes(earlier.to_bytes())
+    both = [str(backbone.folder), str(whisper.folder)]
+
+    file = run(folder(BEEPS, 5), start_from=path, backbone=both, epochs=1)
+
+    assert file.manifest.branches == earlier.manifest.branches
+    assert not np.array_equal(file.learned[0]["adapter.up"], earlier.learned[0]["adapter.up"])
+    assert [hear(file, sound(999)).label for sound in BEEPS.values()] == list(BEEPS)

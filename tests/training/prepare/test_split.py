@@ -7,8 +7,9 @@ from auricle_training.data.clips import Clip
 from auricle_training.data.read import read_data
 from auricle_training.options import Options
 from auricle_training.plan import make_plan
-from auricle_training.prepare.split import split
+from auricle_training.prepare.split import related, split
 from tests.makers import noise, tone, wav
+from tests.training.sounds import hiss
 
 
 def sides_of(clips, seed=0):
@@ -55,3 +56,22 @@ def test_a_quieter_copy_under_another_name_is_the_same_recording(folder, backbon
     }
     assert group["a/copy"] == group["a/3"]
     assert len(set(group.values())) == 24
+
+
+def test_a_clip_joins_every_recording_that_it_resembles():
+    angles = np.radians([0, 30, 15, 90])  # only the third is near both of the first two
+    clips = [Clip(Path(f"{i}.wav"), ("a",)) for i in range(4)]
+    first, second, third, other = related(clips, np.c_[np.cos(angles), np.sin(angles)])
+    assert first == second == third != other
+
+
+def test_a_label_with_two_recordings_has_them_in_two_folds():
+    clips = [Clip(Path(f"{i}.wav"), ("rare" if i < 2 else "common",)) for i in range(22)]
+    for seed in range(20):
+        sides = sides_of(clips, seed)
+        assert sides.checkable.all() and 0 in sides.fold[:2]
+
+
+def test_very_short_clips_are_not_taken_for_copies(folder, plan):
+    sides = plan(folder({"a": hiss(0.05), "b": hiss(0.05)}, 5), window_s=2).sides
+    assert len(set(sides.groups)) == 10

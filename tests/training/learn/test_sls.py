@@ -28,7 +28,7 @@ def test_a_distilled_task_learns_resumes_and_passes_its_self_check(
 
     data = folder(BEEPS, 8)
     run(data, out="teacher", method="linear")
-    options = {"method": "sls", "teacher": tmp_path / "teacher", "epochs": 4}
+    options = {"method": "sls", "teacher": tmp_path / "teacher", "epochs": 3}
     whole = run(data, Progress(), "whole", **options)
     with pytest.raises(KeyboardInterrupt):
         run(data, Dies(), **options)
@@ -37,7 +37,8 @@ def test_a_distilled_task_learns_resumes_and_passes_its_self_check(
     assert "Resuming after step 1" in said.text
     assert (whole.manifest.backbone, whole.manifest.evidence.recipe["teacher"]) == (None, "task")
     local = Local(tmp_path / "store", backbone=str(backbone.folder))
-    local.publish(whole.to_bytes())
+    # Batch norms take more steps than that to learn their statistics.
+    local.publish(run(data, **options | {"epochs": 12}).to_bytes())
     assert [local.classify(wav(x(999)), "task").label for x in BEEPS.values()] == list(BEEPS)
 
 

@@ -1,0 +1,128 @@
+"""A run with no flags, with tiny backbones in place of the built-in ones."""
+
+import zlib
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from auricle import defaults
+from auricle.task.file import TaskFile
+from auricle_training import train
+from auricle_training.learn.choose import choose_branches
+from auricle_training.learn.features import Features
+from auricle_training.learn.fit import Run
+from auricle_training.learn.network.stages import Stages
+from auricle_training.progress import Progress
+from tests.training.sounds import BEEPS, beep, hiss
+
+PITCHES = 250, 500, 750, 1000
+
+
+@pytest.fixture(autouse=True)
+def built_in(backbone, whisper, monkeypatch):
+    monkeypatch.setattr(defaults, "VIT_S", str(backbone.folder))
+    monkeypatch.setattr(defaults, "WHISPER", str(whisper.folder))
+
+
+@pytest.fixture
+def brief(monkeypatch):
+    """Lets a few clips try an adapter, by a recipe with these changes."""
+
+    def patch(**changes):
+        usual = Stages.usual_recipe
+        monkeypatch.setattr(train, "_MIN_HELD_OUT", 1)
+        monkeypatch.setattr(train, "_MIN_MISTAKES", 1)
+        monkeypatch.setattr(
+            Stages, "usual_recipe", lambda x: replace(usual(x), epochs=1, **changes)
+        )
+
+    return patch
+
+
+def random_row(samples, width):
+    return np.random.default_rng([zlib.crc32(samples), width]).standard_normal(width, np.float32)
+
+
+def depths(branches):
+    return [(branch.backbone.name, branch.profile.depth) for branch in branches]
+
+
+def test_an_easy_task_gets_the_cheapest_branch_and_no_adapter(run, folder, hear):
+    file = run(folder(BEEPS, 20), backbone=None)
+    assert (depths(file.manifest.branches), file.manifest.kind) == ([("whispering", 1)], "linear")
+    assert [hear(file, sound(999)).label for sound in BEEPS.values()] == list(BEEPS)
+
+
+@pytest.mark.parametrize(
+    ("early", "late", "vit", "chosen"),
+    [
+        ((0, 1), (0, 1), (0, 1), [("whispering", 1)]),
+        ((), (0, 1), (0,), [("whispering", 2)]),
+        ((), (), (0, 1), [("tiny", 6)]),
+        ((0,), (), (1,), [("tiny", 6), ("whispering", 1)]),
+    ],
+)
+def test_the_cheapest_branches_that_hear_the_labels_are_chosen(
+    plan, folder, tmp_path, early, late, vit, chosen
+):
+    """A label is two bits, and each part of a backbone hears the bits that are named."""
+
+    class Hearing:
+        def of(self, branch, learned, windows, int8):
+            width = planned.backbones[branch.graph.backbone].features(branch.graph)
+            parts = [vit] if branch.backbone.name == "tiny" else [early, late]
+            for samples in windows:
+                label = round(np.abs(np.fft.rfft(samples)).argmax() / PITCHES[0]) - 1
+                row = random_row(samples, width)
+                for part, bits in zip(row.reshape(len(parts), 2, -1), parts, strict=True):
+                    for bit in bits:
+                        part[bit] += 20 * (label >> bit & 1)
+                yield row
+
+    planned = plan(folder({str(hz): beep(hz) for hz in PITCHES}, 20), backbone=None)
+    assert depths(choose_branches(Run(planned, Hearing(), tmp_path, Progress()))) == chosen
+
+
+def test_length_plays_no_part_in_the_choice(run, folder, said):
+    run(folder({"short": hiss(0.3), "long": hiss(1)}, 30), backbone=None, method="linear")
+    tried = [line for line in said.text.splitlines() if "loss" in line]
+    assert len(tried) == 4 and all(float(line.split()[-1]) > 0.5 for line in tried)
+
+
+def test_a_usable_file_comes_first_and_stays_if_the_adapter_does_not_help(
+    run, folder, brief, hear, said, tmp_path
+):
+    class Dies(Progress):
+        def say(self, message):
+            if message.startswith("Training for"):
+                raise KeyboardInterrupt
+
+    brief(rate=0)
+    data = folder({"a": hiss(), "b": hiss()}, 20)
+    with pytest.raises(KeyboardInterrupt):
+        run(data, Dies())
+    usable = TaskFile.from_bytes((tmp_path / "task.safetensors").read_bytes())
+    assert hear(usable, hiss()(0)).label == "a"
+
+    assert run(data).to_bytes() == usable.to_bytes()
+    assert "dropped" in said.text
+
+
+def test_an_adapter_that_helps_is_kept(run, folder, brief, hear, monkeypatch):
+    def deaf_unless_adapted(self, branch, learned, windows, int8=False):
+        width = self.engine.backbones[branch.graph.backbone].features(branch.graph)
+        return (
+            real(self, branch, learned, windows)
+            if learned
+            else (random_row(x, width) for x in windows)
+        )
+
+    brief()
+    real = Features.of
+    monkeypatch.setattr(Features, "of", deaf_unless_adapted)
+
+    file = run(folder(BEEPS, 20))
+
+    assert file.manifest.kind == "adapter"
+    assert [hear(file, sound(999)).label for sound in BEEPS.values()] == list(BEEPS)
