@@ -51,8 +51,7 @@ class Runtime:
                 history = self.store.recent(task)
                 for version in history.in_use:
                     if version.graph not in seen or version.graph.endswith(_AMBIGUOUS):
-                        branches = self.loader.manifest(task, version).branches
-                        graphs = warmed | {branch.graph for branch in branches}
+                        graphs = warmed | set(self.loader.manifest(task, version).fastest_graphs)
                         most = max(Counter(graph.backbone for graph in graphs).values())
                         if graphs != warmed and most <= MAX_GRAPHS:
                             self.loader.stored(task, version)

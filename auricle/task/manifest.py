@@ -148,8 +148,14 @@ class Manifest(Branch):
         return [first, self.joined] if self.joined else [first]
 
     @property
+    def fastest_graphs(self) -> list[Graph]:
+        """Its branches' graphs on a server that has int8."""
+        int8 = bool(self.evidence.int8 and self.evidence.int8.passed)
+        return [branch.graph.model_copy(update={"int8": int8}) for branch in self.branches]
+
+    @property
     def graph_name(self) -> str:
-        return "+".join(branch.graph.name for branch in self.branches)
+        return "+".join(graph.name + "-int8" * graph.int8 for graph in self.fastest_graphs)
 
     def event_rules(self, label: str) -> EventRules:
         rules = self.events or TaskRules()
