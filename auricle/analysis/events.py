@@ -21,7 +21,7 @@ _LASTING = 2 * SLICES  # a shorter event is timed by its sound, unless it is ste
 
 def resolve_thresholds(manifest: Manifest, given: Thresholds) -> Scores:
     given = by_label(given)
-    if unknown := sorted(given.keys() - {OTHERS, EventRequest, *manifest.label_names}):
+    if unknown := sorted(given.keys() - {OTHERS, *manifest.label_names}):
         raise BadRequest(
             f"The task has no label {unknown[0][:200]!r}. `auricle tasks show` lists its labels."
         )

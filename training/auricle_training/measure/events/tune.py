@@ -13,7 +13,7 @@ from auricle.task.manifest import Label, Manifest, TaskRules
 from auricle_training.measure.events.curves import Curves
 
 # shown: the whole interval meets the goal. likely: the figure does, and the data are too few.
-Verdict = Literal["shown", "likely", "missed", "unmeasured"]
+Support = Literal["shown", "likely", "missed", "unmeasured"]
 Point = dict[str, float]  # a threshold, and its figures
 
 
@@ -46,7 +46,7 @@ class Goal:
 class Tuned:
     label: str
     point: Point
-    verdict: Verdict
+    verdict: Support
 
 
 def choose_threshold(label: Label, curves: Curves, goal: Goal) -> Tuned:
