@@ -1,4 +1,4 @@
-"""The one test of the real backbone, which is a download of 400 MB."""
+"""The one test of the real backbones, which are a download of 240 MB."""
 
 import os
 from pathlib import Path
@@ -20,8 +20,8 @@ ROOT = Path(__file__).parents[1]
 
 pytestmark = pytest.mark.skipif(
     not os.environ.get("CI")
-    and not try_to_load_from_cache(f"timm/{defaults.BACKBONE}", "model.safetensors"),
-    reason="the backbone is not downloaded yet; `make serve` fetches it",
+    and not try_to_load_from_cache(defaults.WHISPER, "model.safetensors"),
+    reason="the backbones are not downloaded yet; `make serve` fetches them",
 )
 
 

@@ -17,7 +17,7 @@ from tests.makers import wav
 
 _OVER_DB = 20, 10, 0
 _CLIPS_AT_ONCE = 50  # in one recording
-_ALL = [(0, math.inf)]
+_ALL = [(0.0, math.inf)]
 
 
 def events(bench: Bench) -> Rows:

@@ -66,7 +66,7 @@ def test_real_events_are_learnt_wherever_they_lie_in_a_window(run, hear, tmp_pat
     assert {hear(file, scene(1, (700, x, x + 0.6), seed=9)).label for x in (0, 0.2, 0.4)} == {
         "cuckoo"
     }
-    assert {hear(file, noise(seconds, seed=9)).label for seconds in (1, 1.5)} == {"background"}
+    assert {hear(file, noise(seconds, seed=9)).label for seconds in (0.3, 1, 1.5)} == {"background"}
 
 
 def test_length_alone_gives_no_label_away(run, folder):

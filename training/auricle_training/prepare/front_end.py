@@ -18,6 +18,7 @@ from auricle_training.prepare.survey import Surveyed
 
 FAST_WINDOWS_S = (0.1, 0.25, 0.5, 0.75, 1, 1.5, 2, 3, 4, 5, 7.5, 10)
 _LONG_WINDOW_S = 5
+_ANOMALY_WINDOW_S = 3  # at most. A fault twice this long fills a window, wherever it starts
 _BAND_CLIPS = 300
 
 
@@ -35,6 +36,8 @@ def choose_front_ends(
         typical_s = window_s or np.percentile(needed, 90)
         enough = (s for s in fixed or FAST_WINDOWS_S if typical_s <= s * (1 + TAIL))
         window_s = next(enough, _LONG_WINDOW_S)
+        if options.method == "anomaly" and not options.window_s:
+            window_s = min(window_s, _ANOMALY_WINDOW_S)
     if backbone.fixed_rate and options.sample_rate:
         raise BadRequest("This backbone has its own front end. Leave out --sample-rate.")
     rate = backbone.fixed_rate or options.sample_rate

@@ -15,6 +15,7 @@ from auricle_training.prepare.cutting import filled
 from auricle_training.prepare.examples import Examples, Mask
 
 _ALIKE = 0.15  # of the longest label's length
+_CROP_SHARE = (0.2, 0.9)  # of a window
 _MIXES = 2  # of each labelled window
 _UNDER_DB = (3, 25)  # how far a mixed negative lies under the labelled sound
 
@@ -43,6 +44,16 @@ def even_out_lengths(examples: Examples, train: Mask, seed: int) -> None:
                 examples.add_variation(window.clip, filled(samples, length))
             elif length < window.length:
                 examples.add_crop(number, _cropped(samples, length, random))
+
+
+def crop_recordings(examples: Examples, train: Mask, seed: int) -> None:
+    """A short clip is padded, and no window of a recording is. Give each label some that are."""
+    for number in _originals(examples, train):
+        window = examples.windows[number]
+        random = np.random.default_rng([seed, *window.digest[:8], 2])
+        (samples,) = examples.samples([number])
+        length = max(round(random.uniform(*_CROP_SHARE) * window.length), 1)
+        examples.add_crop(number, _cropped(samples, length, random))
 
 
 def mix_in_negatives(examples: Examples, train: Mask, seed: int) -> None:
