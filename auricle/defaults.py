@@ -5,7 +5,6 @@ from typing import Literal
 VIT_B = "vit_base_patch16_224.augreg_in21k"
 VIT_S = "vit_small_patch16_224.augreg_in21k"
 WHISPER = "openai/whisper-tiny"
-BACKBONE = VIT_B
 STORE = "adapters_store"
 HOST = "127.0.0.1"
 PORT = 8000

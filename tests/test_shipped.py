@@ -19,8 +19,7 @@ from auricle.task.file import TaskFile
 ROOT = Path(__file__).parents[1]
 
 pytestmark = pytest.mark.skipif(
-    not os.environ.get("CI")
-    and not try_to_load_from_cache(defaults.WHISPER, "model.safetensors"),
+    not os.environ.get("CI") and not try_to_load_from_cache(defaults.WHISPER, "model.safetensors"),
     reason="the backbones are not downloaded yet; `make serve` fetches them",
 )
 

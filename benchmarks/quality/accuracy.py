@@ -61,7 +61,7 @@ def _rejection(bench: Bench) -> Rows:
     for task, name, paths in [*cases, ("esc50", "held-out speech", speech)]:
         ok = np.mean([client.classify(path, task).status == "ok" for path in paths])
         yield {"task": task, "audio": name, "clips": len(paths), "ok": ok}
-    found = [client.detect(path, "keywords") for path in speech]
+    found = [client.detect(path, "keywords", keep_uncertain=True) for path in speech]
     events = [event for detection in found for event in detection.events]
     hours = sum(detection.duration_s for detection in found) / 3600
     yield {

@@ -5,6 +5,7 @@ import pytest
 
 from auricle_cli import console
 from auricle_cli.commands.audio.batch import Job
+from auricle_cli.commands.audio.tables import Tables
 from auricle_training.data.read import read_data
 from tests.makers import BEEPS, HIGH, LOW, scene, wav
 from tests.servers import COMMAND, auricle
@@ -47,7 +48,22 @@ def test_a_task_file_is_tried_with_no_store(task, tmp_path):
     assert '"task": "beeps"' in auricle("classify", "a.wav", *flags, "--json").stdout
     heard = subprocess.run([COMMAND, "listen", *flags], input=AUDIO, capture_output=True)
     assert len(heard.stdout.splitlines()) == 2 and not (tmp_path / "store").exists()
-    assert "No such file" in auricle("detect", "a.wav", "--task", "a/b.safetensors").stderr
+    assert "No such file" in auricle("detect", "a.wav", "--task", "b.safetensors").stderr
+
+
+def test_a_table_keeps_its_place_as_its_folder_grows(tmp_path):
+    (folder := tmp_path / "in").mkdir()
+    first, second = folder / "north/dawn.wav", folder / "south/dawn.wav"
+    (table := tmp_path / "out/north/dawn.labels.txt").parent.mkdir(parents=True)
+    table.write_text("corrected")
+    for found in [first], [first, second]:
+        tables = Tables([folder], found, "audacity", tmp_path / "out", None, resume=True)
+        assert tables.has(first) and not tables.has(second)
+
+
+def test_tune_keeps_the_file_that_it_is_given(task, tmp_path):
+    done = auricle("tune", task[1], tmp_path, "--min-precision", 0.9, "--out", task[1])
+    assert done.returncode and "the task file itself" in done.stderr
 
 
 def test_a_long_file_shows_how_far_it_has_been_read(tmp_path, monkeypatch, capsys):

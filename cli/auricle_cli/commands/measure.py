@@ -56,7 +56,7 @@ def evaluate(
     keep_steady: flags.KeepSteady = None,
     keep_uncertain: flags.KeepUncertain = False,
     as_json: flags.Json = False,
-    backbone: flags.BackboneOrUsual = None,
+    backbone: flags.Backbones = None,
     device: flags.Device = "auto",
     precision: flags.Precision = "auto",
 ) -> None:
@@ -91,13 +91,15 @@ def tune(
     min_windows: flags.MinWindows = None,
     edge_db: flags.EdgeDb = None,
     keep_steady: flags.KeepSteady = None,
-    backbone: flags.BackboneOrUsual = None,
+    backbone: flags.Backbones = None,
     device: flags.Device = "auto",
     precision: flags.Precision = "auto",
 ) -> None:
     """Set thresholds from recordings that the task has not learnt. Exits 1 if one falls short."""
     if (min_precision is None) == (max_false_alarms is None):
         raise BadParameter("Give one of --min-precision and --max-false-alarms.")
+    if out.exists() and out.samefile(file):
+        raise BadParameter("--out is the task file itself. Give another name.")
     asked = EventRequest.of(flags.event_options(context))
 
     from auricle_training.measure.events.curves import measure_events

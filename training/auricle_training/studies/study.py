@@ -30,7 +30,7 @@ class Study:
     ) -> None:
         options = dataclasses.replace(options, profile=options.profile or "fast")
         self.options, self.progress = options, progress
-        self.backbone = find_backbone(options.backbone or defaults.BACKBONE)
+        self.backbone = find_backbone(options.backbone or defaults.VIT_B)
         out.mkdir(parents=True, exist_ok=True)
         self.results = Results(out / "work")
         self.trials = Trials(self.backbone, self.results, progress)

@@ -93,7 +93,7 @@ def detect(
         raise BadParameter("--out-dir needs --format.")
     paths, (target, (task,)) = audio_files(audio), open_target(context, [task])
     if format:
-        batch = Batch(paths, Tables(paths, format, out_dir, channel, resume=resume), target)
+        batch = Batch(paths, Tables(audio, paths, format, out_dir, channel, resume=resume), target)
     else:
         batch = Batch(paths, Results(EVENTS, task, out, as_json, as_csv, resume), target)
     find = partial(target.detect, task=task, threshold=thresholds, version=version, **options)

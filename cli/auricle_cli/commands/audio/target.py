@@ -1,6 +1,5 @@
 """Where a command's audio goes: to a server, or to a backbone in this process."""
 
-import re
 from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -10,7 +9,7 @@ from typer import Context
 
 import auricle
 from auricle.api.calls import Calls
-from auricle.api.names import TASK_ID, check_task_ids
+from auricle.api.names import check_task_ids, is_task_id
 from auricle.errors import BadRequest
 
 
@@ -54,6 +53,4 @@ def open_target(context: Context, tasks: Sequence[str]) -> tuple[Calls, list[str
 
 def _is_file(task: str) -> bool:
     """A file that happens to have a task's name, such as `esc50`, is not taken for it."""
-    if re.fullmatch(TASK_ID, task):
-        return task.endswith(".safetensors") and Path(task).is_file()
-    return task.endswith(".safetensors") or Path(task).is_file()
+    return task.endswith(".safetensors") or (not is_task_id(task) and Path(task).is_file())
