@@ -32,6 +32,10 @@ class FrontEnd(Closed):
     band_hz: tuple[float, float]
     mel_corner_hz: float = Field(default=700, ge=1, le=1e6)  # the scale is linear below this
     level: Literal["normalised", "kept"] = "normalised"
+    # What fills a window that the audio is too short for: silence, or the audio forward and back.
+    padding: Literal["silence", "mirror"] = Field(
+        default="silence", exclude_if=lambda x: x == "silence"
+    )
     floor_db: float = Field(default=-50, ge=-200, le=0)  # added to every bin, as faint noise is
     centre_db: float = Field(default=-20, ge=-200, le=100)  # becomes 0 at the backbone's input
     spread_db: float = Field(default=20, ge=1, le=200)  # becomes 1
@@ -64,6 +68,8 @@ class FrontEnd(Closed):
 
     def mel_power(self, samples: Floats) -> Floats:
         samples = samples - samples.mean()
+        if self.padding == "mirror":
+            samples = np.pad(samples, (0, self.window - len(samples)), "symmetric")
         if self.level == "normalised":
             samples /= max(np.abs(samples).max(), np.float32(1e-20))
         return self._kaldi(samples) if self.convention == "kaldi" else self._centred(samples)

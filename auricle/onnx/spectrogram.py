@@ -17,7 +17,11 @@ class Spectrogram(nn.Module):
         self.filters = nn.Buffer(torch.tensor(filters.toarray().T))
 
     def forward(self, windows: Windows) -> Tensor:
-        x, spec = windows.samples, self._front_end
+        x, spec, length = windows.samples, self._front_end, windows.length
+        if spec.padding == "mirror":
+            at = torch.arange(spec.window) % (2 * length).clamp_min(1)
+            x = x[:, torch.minimum(at, (2 * length - 1 - at).clamp_min(0))]
+            length = torch.full_like(length, spec.window)
         if spec.level == "normalised":
             x = x / x.abs().amax(1, keepdim=True).clamp_min(1e-20)
         kaldi = spec.convention == "kaldi"
@@ -32,7 +36,7 @@ class Spectrogram(nn.Module):
         floor = 10 ** (spec.floor_db / 10)
         if kaldi:
             starts = torch.arange(spec.frames)[:, None] * spec.hop
-            whole = starts <= (windows.length - spec.frame_length).clamp_min(0)
+            whole = starts <= (length - spec.frame_length).clamp_min(0)
             power = torch.where(whole, power, 1).clamp_min(floor)
         else:
             power = power + floor

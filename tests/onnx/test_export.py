@@ -4,7 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from auricle.audio.presets import paper_front_end
+from auricle.audio.presets import fast_front_end, paper_front_end
 from auricle.audio.windows import windows
 from auricle.backbones.find import Backbones
 from auricle.engine.engine import Engine
@@ -30,6 +30,7 @@ CLIPS = {
 KALDI = paper_front_end(16_000, 1).model_copy(
     update={"convention": "kaldi", "taper": "hann", "mels": 32, "level": "kept", "floor_db": -70}
 )
+MIRRORED = fast_front_end(16_000, 1).model_copy(update={"padding": "mirror"})
 SHALLOW = replace(PROFILES["fast"], pooled_blocks=(1,))
 
 
@@ -54,7 +55,7 @@ def assert_as_served(session, engine, file):
 @pytest.mark.parametrize(
     "fields",
     [
-        {"profile": replace(SHALLOW, attention="sls"), "temperature": 0.2},
+        {"profile": replace(SHALLOW, attention="sls"), "temperature": 0.2, "front_end": MIRRORED},
         {"output": "sigmoid", "kind": "linear", "profile": replace(SHALLOW, attention="fta")},
         {
             "output": "anomaly",

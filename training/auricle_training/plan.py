@@ -28,7 +28,11 @@ from auricle_training.prepare.examples import Examples, Indices
 from auricle_training.prepare.front_end import choose_front_ends
 from auricle_training.prepare.split import Sides, split
 from auricle_training.prepare.survey import Surveyed, survey
-from auricle_training.prepare.variations import crop_recordings, even_out_lengths, mix_in_negatives
+from auricle_training.prepare.variations import (
+    add_padded_windows,
+    even_out_lengths,
+    mix_in_negatives,
+)
 from auricle_training.progress import Progress
 
 _BACKGROUND_WINDOWS = 64  # from one clip, evenly spread
@@ -137,8 +141,7 @@ def make_plan(data: DataSet, options: Options, scratch: Path, progress: Progress
     found = labels.task_labels(labels.names_of(clips), learnt, background, output)
     if supervised:
         even_out_lengths(examples, sides.train, options.seed)
-        if any(is_span(clip) and not is_background(clip, background) for clip in learnt):
-            crop_recordings(examples, sides.train, options.seed)
+        add_padded_windows(examples, sides.train, options.seed)
         mix_in_negatives(examples, sides.train, options.seed)
     return Plan(
         options,

@@ -129,3 +129,20 @@ def test_what_is_amiss_in_a_file_is_said_once(run, measure, folder, said):
     assert said.text.count(warning) == 1
     measure(file, data)
     assert said.text.count(warning) == 2
+
+
+def test_a_clip_shorter_than_any_that_was_learnt_keeps_its_label(run, folder, hear):
+    def hum(seed, seconds=2):
+        return noise(seconds, seed=seed) + beep(300, seconds=seconds, level=0.1)(seed)
+
+    file = run(folder({"hum": hum, "hiss": hiss(2)}, 20), method="linear")
+
+    assert {hear(file, hum(seed, 0.7)).label for seed in range(900, 905)} == {"hum"}
+    assert {hear(file, noise(0.7, seed=seed)).label for seed in range(900, 905)} == {"hiss"}
+
+
+def test_a_short_clip_of_normal_sound_is_no_anomaly(run, folder, hear):
+    file = run(folder({"pump": beep(300)}, 30) / "pump", method="anomaly")
+    labels = [hear(file, beep(300, seconds=0.8)(seed)).label for seed in range(900, 910)]
+    assert labels.count("normal") >= 8
+    assert hear(file, beep(900, seconds=0.8)(999)).label == "anomaly"

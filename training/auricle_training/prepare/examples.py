@@ -22,7 +22,7 @@ Mask = NDArray[np.bool_]
 
 FINGERPRINT = 256
 _FINGERPRINT_FRAMES = 128
-_CROPS = 200  # enough to show what length does to features
+CROPS = 200  # enough to show what length does to features
 _REPRESENTATIVE = 0.01  # a window 20 dB under its clip's loudest may not hold what the label names
 
 
@@ -30,6 +30,7 @@ _REPRESENTATIVE = 0.01  # a window 20 dB under its clip's loudest may not hold w
 class Example:
     clip: int
     length: int
+    padded: bool  # its last tenth is padding, or digital silence
     loudness: float
     digest: bytes
     served: bool  # a server would cut this from the clip. The others are variations, to learn from
@@ -84,7 +85,7 @@ class Examples:
 
     def crops(self, windows: Indices) -> tuple[Indices, Indices]:
         """Some of these windows, and a shorter part of each: pairs that differ only in length."""
-        whole = self.sample(windows[np.isin(windows, list(self._crops))], _CROPS)
+        whole = self.sample(windows[np.isin(windows, list(self._crops))], CROPS)
         return whole, np.array([self._crops[number] for number in whole.tolist()], np.intp)
 
     def samples(self, windows: Iterable[int]) -> Iterator[Floats]:
@@ -118,7 +119,11 @@ class Examples:
     def _add(self, clip: int, window: Window, *, served: bool, learnt: bool) -> None:
         samples = np.ascontiguousarray(window.samples, np.float32)
         digest = hashlib.sha256(samples.data).digest()
-        self.windows.append(Example(clip, len(samples), window.loudness, digest, served, learnt))
+        tail = samples[self.size * 9 // 10 :]
+        padded = not (len(tail) and np.ptp(tail))
+        self.windows.append(
+            Example(clip, len(samples), padded, window.loudness, digest, served, learnt)
+        )
         self._samples.extend(np.pad(samples, (0, self.size - len(samples)))[None])
 
     def _fingerprint(self, samples: Floats) -> Floats:

@@ -43,6 +43,8 @@ def choose_front_ends(
     rate = backbone.fixed_rate or options.sample_rate
     rate = rate or (RATE if options.purpose == "paper" else _choose_rate(clips, window_s))
     front_ends = [each.front_end(window_s, rate, options.purpose) for each in backbones]
+    if options.method == "anomaly" and not fixed:  # silence would itself be unusual
+        front_ends = [x.model_copy(update={"padding": "mirror"}) for x in front_ends]
     if not options.keep_level:
         return front_ends
     quiet, loud = np.clip(np.percentile([clip.peak_db for clip in clips], [5, 95]), -140, 40)

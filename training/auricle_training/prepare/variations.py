@@ -12,10 +12,11 @@ import numpy as np
 from auricle.audio.front_end import Floats
 from auricle.audio.windows import TAIL
 from auricle_training.prepare.cutting import filled
-from auricle_training.prepare.examples import Examples, Mask
+from auricle_training.prepare.examples import CROPS, Examples, Mask
 
 _ALIKE = 0.15  # of the longest label's length
-_CROP_SHARE = (0.2, 0.9)  # of a window
+_CROP_SHARE = (0.1, 0.9)  # of a window, drawn evenly in ratio
+_FEW_PADDED = 0.02  # of the windows
 _MIXES = 2  # of each labelled window
 _UNDER_DB = (3, 25)  # how far a mixed negative lies under the labelled sound
 
@@ -46,13 +47,17 @@ def even_out_lengths(examples: Examples, train: Mask, seed: int) -> None:
                 examples.add_crop(number, _cropped(samples, length, random))
 
 
-def crop_recordings(examples: Examples, train: Mask, seed: int) -> None:
-    """A short clip is padded, and no window of a recording is. Give each label some that are."""
-    for number in _originals(examples, train):
+def add_padded_windows(examples: Examples, train: Mask, seed: int) -> None:
+    """A short clip is served with padding. If the data has none, give each label some crops."""
+    numbers = _originals(examples, train)
+    if np.mean([examples.windows[number].padded for number in numbers]) >= _FEW_PADDED:
+        return
+    for number in examples.sample(np.array(numbers), CROPS).tolist():
         window = examples.windows[number]
         random = np.random.default_rng([seed, *window.digest[:8], 2])
         (samples,) = examples.samples([number])
-        length = max(round(random.uniform(*_CROP_SHARE) * window.length), 1)
+        share = np.exp(random.uniform(*np.log(_CROP_SHARE)))
+        length = max(round(share * window.length), 1)
         examples.add_crop(number, _cropped(samples, length, random))
 
 
