@@ -1,4 +1,4 @@
-"""Many audio classifiers from one frozen Audio Spectrogram Transformer."""
+"""Many audio classifiers from frozen spectrogram transformers."""
 
 import os
 import sys

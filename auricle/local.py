@@ -34,6 +34,10 @@ class Local(AudioCalls, TaskWrites, Calls):
         AudioCalls.__init__(self, Runtime(self.store, self.engine, cache_mb))
         TaskWrites.__init__(self, self._runtime)
 
+    def warm(self) -> None:
+        """Compile the graphs in use now. An S3 store is then followed in the background."""
+        self._runtime.warm()
+
     def download(self, task: str, version: int | None = None) -> bytes:
         return self._catalogue.download(task, version)
 

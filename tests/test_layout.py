@@ -8,6 +8,7 @@ import auricle
 import auricle_cli
 import auricle_server
 import auricle_training
+from tests.makers import random_task
 
 
 @pytest.mark.parametrize("package", [auricle, auricle_server, auricle_training, auricle_cli])
@@ -27,3 +28,10 @@ import auricle.model.sls, timm
 timm.create_model("sls_tiny")
 """
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_local_can_be_warmed(backbone, tmp_path):
+    first, second = (auricle.Local(tmp_path, backbone=backbone.folder) for _ in range(2))
+    first.publish(random_task(backbone).to_bytes())
+    second.warm()
+    assert second._runtime.loader.cache.used

@@ -32,9 +32,12 @@ class _Head(nn.Module):
         return scores.argmax(-1)
 
     def _shares(self, scores: Tensor, loudness: Tensor) -> Tensor:
-        events = (loudness > 0) & ~self._is_background(scores)
+        events = self._with_events(scores, loudness > 0)
         loudness = loudness * (events | ~events.any())
         return loudness / loudness.amax(0).clamp_min(1e-37)
+
+    def _with_events(self, scores: Tensor, heard: Tensor) -> Tensor:
+        return heard & ~self._is_background(scores)
 
     def _is_background(self, scores: Tensor) -> Tensor:
         return self.background[self.best(scores)]
@@ -51,9 +54,15 @@ class _Softmax(_Head):
 
 class _Sigmoid(_Head):
     def best(self, scores: Tensor) -> Tensor:
+        return (scores + self._reached(scores) if self._manifest.format > 1 else scores).argmax(-1)
+
+    def _with_events(self, scores: Tensor, heard: Tensor) -> Tensor:
+        events = super()._with_events(scores, heard)
+        return events | (events.any() & heard & self._reached(scores).any(1))
+
+    def _reached(self, scores: Tensor) -> Tensor:
         thresholds = torch.tensor([label.threshold for label in self._manifest.labels])
-        events = (scores >= thresholds) & (thresholds > 0) & ~self.background
-        return (scores + events).argmax(-1)
+        return (scores >= thresholds) & (thresholds > 0) & ~self.background
 
     def _combine(self, logits: Tensor, loudness: Tensor) -> Tensor:
         faint = outputs.FAINT if self._manifest.front_end.level == "normalised" else 0

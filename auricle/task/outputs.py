@@ -50,10 +50,13 @@ class Classifier(Head):
 
     def _voters(self, windows: Sequence[Scored]) -> tuple[Scored, Scores, Scores]:
         """Of the windows with an event, or else of all: the loudest, their shares and scores."""
-        voters = [w for w in windows if not self._is_background(w.scores)] or windows
+        voters = self._with_events(windows) or windows
         loudest = max(voters, key=lambda window: window.loudness)
         shares = np.array([window.loudness / loudest.loudness for window in voters])
         return loudest, shares, np.stack([window.scores for window in voters])
+
+    def _with_events(self, windows: Sequence[Scored]) -> list[Scored]:
+        return [window for window in windows if not self._is_background(window.scores)]
 
     def _is_background(self, scores: Scores) -> bool:
         return self.manifest.labels[self.best(scores)].background
@@ -83,9 +86,22 @@ class Sigmoid(Classifier):
         return np.exp(-np.logaddexp(0, -logits))
 
     def best(self, scores: Scores) -> int:
-        """An event that reaches its threshold comes before any background that it lies over."""
-        events = self.found(scores, self.thresholds) & self._events
-        return int((scores + events).argmax())
+        """An event that reaches its threshold comes before any background that it lies over.
+
+        A format 1 file keeps its answer: the highest score.
+        """
+        first = self._reached(scores) & (self.manifest.format > 1)
+        return int((scores + first).argmax())
+
+    def _with_events(self, windows: Sequence[Scored]) -> list[Scored]:
+        if not super()._with_events(windows):
+            return []  # so all of them vote
+        return [
+            w for w in windows if self._reached(w.scores).any() or not self._is_background(w.scores)
+        ]
+
+    def _reached(self, scores: Scores) -> NDArray[np.bool_]:
+        return self.found(scores, self.thresholds) & self._events
 
     @cached_property
     def _events(self) -> NDArray[np.bool_]:

@@ -49,7 +49,7 @@ def create_app(service: Service, gate: Gate) -> FastAPI:
     app = FastAPI(
         lifespan=lifespan,
         title="auricle",
-        summary="Many audio classifiers from one frozen Audio Spectrogram Transformer.",
+        summary="Many audio classifiers from frozen spectrogram transformers.",
         version=version("auricle"),
         redoc_url=None,
         responses={"4XX": {"model": ErrorReply}, "5XX": {"model": ErrorReply}},

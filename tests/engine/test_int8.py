@@ -76,7 +76,7 @@ def adapter(backbone, gain):
 def measured(engine, file, clips=CLIPS):
     """With a head that tells the clips' two kinds apart, and a record of int8 on them."""
     floats, int8 = (features(engine, file, clips, int8=x) for x in (False, True))
-    centre, scale = moments(floats)
+    centre, scale = moments(floats, np.arange(len(floats)))
     weight = TRUTH.T @ ((floats - centre) * scale) / floats.size
     head = {"head.centre": centre, "head.scale": scale, "head.weight": weight.astype(np.float32)}
     file = replace(file, tensors=file.tensors | head)

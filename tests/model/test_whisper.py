@@ -54,7 +54,7 @@ def test_the_front_end_is_whispers_but_for_its_edges_and_its_floor(whisper):
     extractor = WhisperFeatureExtractor()
     (theirs,) = extractor(samples, sampling_rate=16_000, padding=False)["input_features"]
 
-    ours = whisper.front_end(1, 16_000).spectrogram(samples)
+    ours = whisper.front_end(1, 16_000).model_copy(update={"floor_db": -60}).spectrogram(samples)
 
     # The outer filters reach past the band, and Whisper mirrors the audio where this pads it.
     inner = np.s_[1:-2, 2:-1]

@@ -80,8 +80,8 @@ def test_a_low_rate_and_a_damaged_file_are_warned_of(client):
     assert "8000 Hz" in warning
     data = bytearray(encode(noise(3), "ipod", "aac"))
     data[5000:5600] = b"\xff" * 600
-    (warning,) = client.classify(bytes(data), "routes").warnings
-    assert "damaged" in warning
+    damage, gap = client.classify(bytes(data), "routes").warnings
+    assert "damaged" in damage and "missing or lost" in gap
 
 
 def multipart(content, parameters="; boundary=x"):

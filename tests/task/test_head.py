@@ -147,3 +147,10 @@ def test_the_twin_for_onnx_gives_the_same_scores_and_label(backbone, output):
 
         np.testing.assert_allclose(scores, clip.scores, atol=1e-4)
         assert twin.best(scores) == served.best(clip.scores)
+
+
+def test_a_format_1_file_keeps_its_label_and_loses_no_event(manifest):
+    old = head(manifest.model_copy(update={"output": "sigmoid", "format": 1}))
+    under_hum = heard([0.95, 0.01, 0.97])
+    assert old.status(under_hum) == "background"
+    assert old.combine([under_hum, heard([0.01, 0.6, 0.1])]).scores[0] == 0.95
