@@ -42,7 +42,7 @@ def test_a_killed_run_resumes_to_the_same_file(run, folder, said, tmp_path):
         run(data, Dies(), epochs=3)
 
     assert run(data, epochs=3).to_bytes() == whole.to_bytes()
-    assert "Resuming after step 2" in said.text
+    assert "Resuming after step 3" in said.text
     assert not list(tmp_path.glob("*.partial"))
     assert run(data, epochs=3, seed=1).to_bytes() != whole.to_bytes()
 

@@ -56,7 +56,7 @@ def test_adding_a_clip_computes_only_its_features(run, folder, computed, tmp_pat
 
     run(data, method="linear", negatives=negatives)
 
-    assert len(computed) == (3 if mixed else 1)
+    assert len(computed) == (4 if mixed else 2)  # itself, a crop, and its two mixes
 
 
 def test_another_adapter_gets_features_of_its_own(fetch, backbone):

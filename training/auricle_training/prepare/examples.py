@@ -22,7 +22,7 @@ Mask = NDArray[np.bool_]
 
 FINGERPRINT = 256
 _FINGERPRINT_FRAMES = 128
-CROPS = 200  # enough to show what length does to features
+_CROPS = 200  # enough to show what length does to features
 _REPRESENTATIVE = 0.01  # a window 20 dB under its clip's loudest may not hold what the label names
 
 
@@ -85,7 +85,7 @@ class Examples:
 
     def crops(self, windows: Indices) -> tuple[Indices, Indices]:
         """Some of these windows, and a shorter part of each: pairs that differ only in length."""
-        whole = self.sample(windows[np.isin(windows, list(self._crops))], CROPS)
+        whole = self.sample(windows[np.isin(windows, list(self._crops))], _CROPS)
         return whole, np.array([self._crops[number] for number in whole.tolist()], np.intp)
 
     def samples(self, windows: Iterable[int]) -> Iterator[Floats]:

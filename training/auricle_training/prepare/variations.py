@@ -12,11 +12,12 @@ import numpy as np
 from auricle.audio.front_end import Floats
 from auricle.audio.windows import TAIL
 from auricle_training.prepare.cutting import filled
-from auricle_training.prepare.examples import CROPS, Examples, Mask
+from auricle_training.prepare.examples import Examples, Mask
 
 _ALIKE = 0.15  # of the longest label's length
 _CROP_SHARE = (0.1, 0.9)  # of a window, drawn evenly in ratio
 _FEW_PADDED = 0.02  # of the windows
+_MOST_CROPS = 200
 _MIXES = 2  # of each labelled window
 _UNDER_DB = (3, 25)  # how far a mixed negative lies under the labelled sound
 
@@ -52,13 +53,13 @@ def add_padded_windows(examples: Examples, train: Mask, seed: int) -> None:
     numbers = _originals(examples, train)
     if np.mean([examples.windows[number].padded for number in numbers]) >= _FEW_PADDED:
         return
-    for number in examples.sample(np.array(numbers), CROPS).tolist():
+    for number in examples.sample(np.array(numbers), _MOST_CROPS).tolist():
         window = examples.windows[number]
         random = np.random.default_rng([seed, *window.digest[:8], 2])
         (samples,) = examples.samples([number])
         share = np.exp(random.uniform(*np.log(_CROP_SHARE)))
         length = max(round(share * window.length), 1)
-        examples.add_crop(number, _cropped(samples, length, random))
+        examples.add_variation(window.clip, _cropped(samples, length, random))
 
 
 def mix_in_negatives(examples: Examples, train: Mask, seed: int) -> None:
