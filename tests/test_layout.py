@@ -8,10 +8,13 @@ import auricle
 import auricle_cli
 import auricle_server
 import auricle_training
+import auricle_workbench
 from tests.makers import random_task
 
 
-@pytest.mark.parametrize("package", [auricle, auricle_server, auricle_training, auricle_cli])
+@pytest.mark.parametrize(
+    "package", [auricle, auricle_server, auricle_training, auricle_workbench, auricle_cli]
+)
 def test_no_folder_has_more_than_eight_modules(package):
     for folder in Path(package.__file__).parent.glob("**/"):
         modules = [path.name for path in folder.glob("*.py") if path.name != "__init__.py"]
