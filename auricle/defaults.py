@@ -1,6 +1,10 @@
 """Defaults that the command shows in its help, kept where importing them costs nothing."""
 
+import os
+from pathlib import Path
 from typing import Literal
+
+from platformdirs import user_cache_path
 
 VIT_B = "vit_base_patch16_224.augreg_in21k"
 VIT_S = "vit_small_patch16_224.augreg_in21k"
@@ -19,3 +23,8 @@ CACHE_MB = 1024
 
 LogFormat = Literal["auto", "json", "text"]
 Precision = Literal["auto", "int8", "bf16", "fp32"]
+
+
+def cache_folder() -> Path:
+    """Where files that only save time are kept. It may not exist yet."""
+    return Path(os.environ.get("AURICLE_CACHE") or user_cache_path("auricle")).absolute()

@@ -11,11 +11,11 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
-from platformdirs import user_cache_path
 
 from auricle import Client
 from auricle.audio.front_end import Floats
 from auricle.backbones.find import Backbones
+from auricle.defaults import cache_folder
 from auricle.engine.engine import Engine
 from auricle.model.profile import Purpose
 from auricle.task.file import TaskFile
@@ -29,7 +29,7 @@ from tests.makers import noise, tone
 from tests.servers import TOKEN, Server
 
 RESULTS = Path(__file__).parents[1] / "results"
-CACHE = Path(os.environ.get("AURICLE_CACHE") or user_cache_path("auricle")).absolute()
+CACHE = cache_folder()
 
 T = TypeVar("T")
 Rows = Iterator[dict[str, Any]]

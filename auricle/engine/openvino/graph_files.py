@@ -3,16 +3,14 @@
 import hashlib
 import inspect
 import logging
-import os
 import pickle
 import subprocess
 import sys
 from pathlib import Path
 
-from platformdirs import user_cache_path
-
 from auricle.atomic import drafted
 from auricle.backbones.backbone import Backbone, Graph
+from auricle.defaults import cache_folder
 from auricle.engine.openvino.runtime import ov
 from auricle.errors import BadSetting
 
@@ -42,7 +40,7 @@ def graph_file(backbone: Backbone, graph: Graph, scales: Path | None) -> Path:
     sources = _SOURCES + [Path(inspect.getfile(kind)) for kind in kinds]
     for source in [*sources, scales] if scales else sources:
         key.update(source.read_bytes())
-    cache = Path(os.environ.get("AURICLE_CACHE") or user_cache_path("auricle")) / "graphs"
+    cache = cache_folder() / "graphs"
     folder = cache / key.hexdigest()[:32]
     if not folder.exists():
         _log.info("Compiling the graph %s. It is cached for next time.", graph.name)

@@ -2,7 +2,6 @@
 
 import hashlib
 import logging
-import os
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
@@ -11,12 +10,12 @@ from itertools import islice
 from pathlib import Path
 
 import numpy as np
-from platformdirs import user_cache_path
 
 import auricle
 from auricle.audio.front_end import Floats
 from auricle.audio.windows import Window
 from auricle.backbones.backbone import Tensors
+from auricle.defaults import cache_folder
 from auricle.engine.engine import Engine
 from auricle.task.manifest import Branch
 
@@ -70,7 +69,7 @@ class _Cache:
     """It only saves time, so a run goes on without one that cannot be used."""
 
     def __init__(self) -> None:
-        folder = Path(os.environ.get("AURICLE_CACHE") or user_cache_path("auricle"))
+        folder = cache_folder()
         self._path = folder / "features.sqlite"
         self._database: sqlite3.Connection | None = None
         with self._or_given_up():
