@@ -3,7 +3,7 @@
 import json
 import os
 import platform
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +11,7 @@ import torch
 
 from auricle.engine.openvino.runner import int8_is_exact
 from auricle.engine.openvino.runtime import core
-
-Table = Sequence[Mapping[str, Any]]
+from benchmarks.table import Table, print_table
 
 
 def machine() -> dict[str, Any]:
@@ -28,12 +27,7 @@ def machine() -> dict[str, Any]:
 
 
 def show(rows: Table) -> None:
-    columns = list({name: None for row in rows for name in row})
-    print(f"| {' | '.join(columns)} |\n|{' --- |' * len(columns)}")
-    for row in rows:
-        cells = (row.get(name) for name in columns)
-        texts = (f"{x:.4g}" if isinstance(x, float) else "" if x is None else str(x) for x in cells)
-        print(f"| {' | '.join(texts)} |")
+    print_table(rows)
     found = machine()
     has = ", ".join(name if found[name] else f"no {name}" for name in ("VNNI", "bf16"))
     print(f"\nOn {found['cores']} cores of {found['cpu']}: {has}.", flush=True)

@@ -1,10 +1,13 @@
 """Chooses and opens a device."""
 
 import ctypes
+import logging
 
 from auricle.defaults import Precision
 from auricle.engine.runner import Device
 from auricle.errors import BadSetting
+
+_log = logging.getLogger("auricle")
 
 
 def open_device(name: str, precision: Precision) -> Device:
@@ -12,7 +15,7 @@ def open_device(name: str, precision: Precision) -> Device:
         from auricle.engine.openvino.runner import Cpu
 
         return Cpu(precision)
-    from auricle.engine.cuda import Gpu
+    from auricle.engine.cuda.runner import Gpu
 
     return Gpu(name, precision)
 
@@ -21,7 +24,7 @@ def choose_device(device: str) -> str:
     if device == "cpu":
         return device
     if device == "auto":
-        return "cuda" if _gpus() else "cpu"
+        return _first_usable()
     kind, _, index = device.partition(":")
     if kind != "cuda" or not (index or "0").isdecimal():
         raise BadSetting(f"{device!r} is not a device. Use auto, cpu, cuda or cuda:N.")
@@ -29,7 +32,31 @@ def choose_device(device: str) -> str:
         raise BadSetting(
             f"PyTorch finds no device {device}. Check its driver, or use --device cpu."
         )
-    return device
+    if problem := _problem(int(index or 0)):
+        raise BadSetting(
+            f"{problem} Install a build of PyTorch that supports it, or use --device cpu."
+        )
+    return f"cuda:{int(index)}" if index else "cuda"
+
+
+def _first_usable() -> str:
+    for index in range(_gpus()):
+        if not (problem := _problem(index)):
+            return f"cuda:{index}" if index else "cuda"
+        _log.warning("%s It is left unused.", problem)
+    return "cpu"
+
+
+def _problem(index: int) -> str | None:
+    """PyTorch lists a GPU for which it has no kernels, such as a V100, so run one and see."""
+    import torch
+
+    try:
+        torch.ones(1, device=f"cuda:{index}").item()
+    except RuntimeError as error:
+        cause = str(error).partition("\n")[0]
+        return f"PyTorch {torch.__version__} cannot run on cuda:{index} ({cause})."
+    return None
 
 
 def _gpus() -> int:

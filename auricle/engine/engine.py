@@ -18,7 +18,7 @@ from auricle.backbones.find import Backbones
 from auricle.defaults import Precision
 from auricle.engine.cache import Cache
 from auricle.engine.devices import open_device
-from auricle.engine.runner import Row, Runner, Weights
+from auricle.engine.runner import Device, Row, Runner, Weights
 from auricle.engine.scheduler import Scheduler
 from auricle.engine.ticket import Ticket
 from auricle.errors import BadSetting, BadTaskFile
@@ -74,9 +74,10 @@ class LoadedTask:
 
 class Engine:
     def __init__(
-        self, backbones: Backbones, device: str = "auto", precision: Precision = "auto"
+        self, backbones: Backbones, device: str | Device = "auto", precision: Precision = "auto"
     ) -> None:
-        self.backbones, self.device = backbones, open_device(device, precision)
+        self.backbones = backbones
+        self.device = open_device(device, precision) if isinstance(device, str) else device
         self._runners: Cache[Runner] = Cache(sys.maxsize)  # by the backbone's digest
         # A precision that a named backbone cannot run in is refused now, and not in a request.
         named = [self.runner(backbone.digest).precision for backbone in backbones.given]

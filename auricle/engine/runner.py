@@ -48,5 +48,6 @@ class Device(Protocol):
     precision: str  # of the built-in backbones
     lanes: int  # passes that may run at once
     max_batch: int  # rows in one pass
+    fault: str | None  # why it can run nothing more until the process restarts
 
     def runner(self, backbone: Backbone) -> Runner: ...

@@ -4,11 +4,13 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import IO, Literal, NamedTuple, TypeVar, get_args
+from typing import IO, TYPE_CHECKING, Literal, NamedTuple, TypeVar, get_args
 
 from auricle.api.replies import Classification, Status
-from auricle.audio.decode import Recording
 from auricle.errors import Abandoned
+
+if TYPE_CHECKING:
+    from auricle.audio.decode import Recording
 
 T = TypeVar("T")
 
@@ -37,7 +39,11 @@ class Ticket:
             raise Abandoned("The caller left before the answer was ready.")
 
     @contextmanager
-    def recording(self, file: IO[bytes], channel: int | None, most_s: float) -> Iterator[Recording]:
+    def recording(
+        self, file: IO[bytes], channel: int | None, most_s: float
+    ) -> Iterator["Recording"]:
+        from auricle.audio.decode import Recording  # the engine itself runs without PyAV
+
         start = time.perf_counter()
         with Recording(file, channel, most_s) as recording:
             self.seconds["decode"] += time.perf_counter() - start

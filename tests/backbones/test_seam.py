@@ -7,7 +7,7 @@ from scipy.special import softmax
 
 from auricle import Local
 from auricle.backbones.find import Backbones
-from auricle.engine.cuda import Gpu
+from auricle.engine.cuda.runner import Gpu
 from auricle.engine.runner import Row
 from auricle.errors import BadTaskFile
 from auricle.onnx.model import to_onnx

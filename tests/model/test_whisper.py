@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from transformers import WhisperFeatureExtractor
 
 from auricle.backbones.find import Backbones
-from auricle.engine.cuda import Gpu
+from auricle.engine.cuda.runner import Gpu
 from auricle.engine.openvino.runner import Cpu
 from auricle.engine.runner import Row
 from auricle.errors import BadTaskFile

@@ -68,6 +68,7 @@ class _Lane:
 
 class Cpu:
     name = "cpu"
+    fault: str | None = None
 
     def __init__(self, precision: Precision) -> None:
         self._precision, self.precision = precision, _choose(precision, has_scales=True)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +15,9 @@ from auricle.audio.presets import fast_front_end
 from auricle.audio.windows import Window
 from auricle_training.data.clips import Clip
 from auricle_training.disk_rows import DiskRows
-from auricle_training.prepare.cutting import Cut
+
+if TYPE_CHECKING:  # the training loop runs without PyAV
+    from auricle_training.prepare.cutting import Cut
 
 Indices = NDArray[np.intp]
 Mask = NDArray[np.bool_]
@@ -62,7 +64,7 @@ class Examples:
             front_end.sample_rate, front_end.window_s, _FINGERPRINT_FRAMES
         )
 
-    def add_clip(self, cut: Cut, *, every_window: bool) -> None:
+    def add_clip(self, cut: "Cut", *, every_window: bool) -> None:
         """`every_window` lets quiet windows stand for the clip too, as background's do."""
         number, loudest = len(self.clips), max(cut.windows, key=lambda window: window.loudness)
         self.clips.append(cut.clip)

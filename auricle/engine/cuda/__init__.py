@@ -1,0 +1,1 @@
+"""Runs graphs on an NVIDIA GPU, in PyTorch."""

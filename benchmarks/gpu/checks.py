@@ -1,0 +1,171 @@
+"""Each check gives one row of a table, whose `ok` says whether it passed."""
+
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from itertools import cycle, islice
+from typing import Any
+
+import numpy as np
+import torch
+
+from auricle.audio.front_end import Floats
+from auricle.audio.windows import Window
+from auricle.engine.cuda.runner import BATCH_SIZES, Passes
+from auricle.engine.engine import Engine, LoadedTask
+from auricle.engine.runner import Row
+from auricle.task.file import TaskFile
+from auricle_training.learn.network.encoders import encoder_for
+from auricle_training.learn.network.loop import Learner, Loop
+from auricle_training.learn.network.recipe import Recipe, TrainingSet
+from auricle_training.progress import Progress
+from benchmarks.gpu.subjects import (
+    AST,
+    FAST,
+    JOINED,
+    PAPER,
+    SLS,
+    VIT_S,
+    WHISPER,
+    Shape,
+    Subjects,
+    sound,
+)
+
+# The RMS error of features, whose own RMS is about 1. That of bf16 is the self-check's, and fp32
+# allows for cuDNN, which convolves in TF32.
+_LIMITS = {"bf16": 0.025, "fp32": 0.003}
+_SHAPES = FAST, PAPER, VIT_S, WHISPER, AST, SLS, JOINED
+
+Result = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Case:
+    file: TaskFile
+    window: Window
+    expected: Floats  # features, from the CPU
+
+
+def checks(subjects: Subjects) -> Iterator[tuple[str, str, partial[Result]]]:
+    """Each one's name, what it is tried on, and its call."""
+
+    @cache
+    def cases(shape: Shape) -> list[Case]:
+        pairs = [(subjects.task(shape, 2 * seed), sound(shape, seed)) for seed in range(3)]
+        return [Case(*pair, subjects.on_cpu(*pair)) for pair in pairs]
+
+    engine = subjects.engine
+    for each in engine, subjects.new_engine("fp32"):
+        for shape in _SHAPES:
+            yield f"scores in {each.precision}", str(shape), partial(alone, each, cases(shape))
+    for shape in [WHISPER, SLS] if subjects.tiny else _SHAPES[:-1]:
+        yield "mixed batches of 1 to 32", str(shape), partial(batches, engine, cases(shape))
+    mixed = [case for x in (FAST, VIT_S, WHISPER, SLS, JOINED) for case in cases(x)]
+    requests = 15 if subjects.tiny else 600
+    yield "16 threads", "5 graphs", partial(at_once, subjects, mixed, requests)
+    yield "eviction", "5 graphs, room for 2", partial(eviction, subjects, mixed, requests)
+    for shape in [WHISPER] if subjects.tiny else [PAPER, VIT_S, WHISPER, SLS]:
+        yield "training", str(shape), partial(training, subjects, shape)
+
+
+def alone(engine: Engine, cases: Sequence[Case]) -> Result:
+    found = [features(engine, engine.load(case.file), case.window) for case in cases]
+    return _compare(engine, cases, found)
+
+
+def batches(engine: Engine, cases: Sequence[Case]) -> Result:
+    """Each size runs twice: in parts, and then in one pass once that is captured."""
+    branches = [engine.load(case.file).branches[0] for case in cases]
+    graph = branches[0].graph
+    rows = [
+        Row(branch.front_end.spectrogram(case.window.samples), branch.weights)
+        for branch, case in zip(branches, cases, strict=True)
+    ]
+    passes = engine.runner(graph.backbone).prepare(graph)
+    assert isinstance(passes, Passes)
+    random, asked, found = np.random.default_rng(0), [], []
+    for size in np.repeat([2, 3, 8, 13, 32], 2):
+        chosen = random.integers(len(cases), size=size)
+        asked += [cases[i] for i in chosen]
+        found += engine.run(graph, [rows[i] for i in chosen])
+        sizes = passes.captured_sizes()
+    result = _compare(engine, asked, found)
+    return result | {"ok": result["ok"] and sizes == list(BATCH_SIZES)}
+
+
+def at_once(subjects: Subjects, cases: Sequence[Case], requests: int) -> Result:
+    """Through the scheduler, while larger batch sizes are being captured."""
+    engine = subjects.engine
+    subjects.drop_graphs()
+    tasks = [engine.load(case.file) for case in cases]
+    chosen = np.random.default_rng(0).permutation(requests) % len(cases)
+    with ThreadPoolExecutor(16) as threads:
+        found = list(threads.map(lambda i: features(engine, tasks[i], cases[i].window), chosen))
+    return _compare(engine, [cases[i] for i in chosen], found)
+
+
+def eviction(subjects: Subjects, cases: Sequence[Case], requests: int) -> Result:
+    """One graph stays while the others come and go. Freed memory is handed out and watched."""
+    engine, graphs = subjects.engine, subjects.drop_graphs(room=2)
+    tasks = [engine.load(case.file) for case in cases]
+    asked, found, untouched = [], [], True
+    for other in islice(cycle(range(3, len(cases), 3)), requests // 15 + 3):
+        for i in other, 0:
+            watched = [torch.ones(2**23, device=engine.device.name) for _ in range(4)]  # 32 MB each
+            asked.append(cases[i])
+            found.append(features(engine, tasks[i], cases[i].window))
+            untouched &= all(block.min() == block.max() == 1 for block in watched)
+    result = _compare(engine, asked, found)
+    evicted = graphs.misses > len(asked) / 2
+    return result | {"ok": result["ok"] and untouched and evicted}
+
+
+def training(subjects: Subjects, shape: Shape) -> Result:
+    """Twelve steps must lower the loss, and what they learn is then served as the CPU runs it."""
+    start = subjects.task(shape, 0)
+    manifest, windows = start.manifest, [sound(shape, seed) for seed in range(8)]
+    power = np.stack([manifest.front_end.mel_power(window.samples) for window in windows])
+    data = TrainingSet(power.__getitem__, np.eye(8, dtype=np.float32), exclusive=True)
+    encoder = encoder_for(subjects.backbones[shape.backbone], manifest.graph, subjects.device, None)
+    before = encoder.settle()
+    recipe = Recipe(epochs=12, batch=8, rate=3e-4, head_rate=3e-3, muon=shape == SLS)
+    loop = Loop(Learner(encoder, 8, recipe), recipe, manifest.front_end, seed=0)
+    loop.run(data, data, subjects.folder / f"{shape}.state", Progress())
+    learned = encoder.settle()
+    file = replace(start, tensors=start.tensors | learned)
+    result = alone(subjects.engine, [Case(file, x, subjects.on_cpu(file, x)) for x in windows[:2]])
+    first, last = (loop.curves[i]["training loss"] for i in (0, -1))
+    moved = any((learned[name] != before[name]).any() for name in learned)
+    ok = result["ok"] and moved and last < 0.9 * first
+    return result | {"ok": ok, "note": f"loss {first:.2f} to {last:.2f}"}
+
+
+def features(engine: Engine, task: LoadedTask, window: Window) -> Floats:
+    ((_, found),) = engine.features(task.branches, iter([window]))
+    assert found is not None
+    return found
+
+
+def _compare(engine: Engine, cases: Sequence[Case], found: Sequence[Floats]) -> Result:
+    """Each row must be near the CPU's, and nearer to it than to any other case's."""
+    distinct = {id(case): (case, case.file.head()) for case in cases}
+    errors, differences, mistaken = [], [], False
+    for case, ours in zip(cases, found, strict=True):
+        head = distinct[id(case)][1]
+        errors.append(_rms(ours - case.expected))
+        differences.append(np.abs(head.score(ours).scores - head.score(case.expected).scores).max())
+        rivals = [x for x, _ in distinct.values() if x.expected.shape == ours.shape]
+        mistaken |= min(rivals, key=lambda x: _rms(ours - x.expected)) is not case
+    error, limit = float(np.max(errors)), _LIMITS[engine.precision]
+    return {
+        "feature error": error,
+        "limit": limit,
+        "score error": float(np.max(differences)),
+        "ok": error <= limit and not mistaken,
+    }
+
+
+def _rms(x: Floats) -> float:
+    return float(np.sqrt(np.square(x).mean()))
