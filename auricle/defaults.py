@@ -4,8 +4,6 @@ import os
 from pathlib import Path
 from typing import Literal
 
-from platformdirs import user_cache_path
-
 VIT_B = "vit_base_patch16_224.augreg_in21k"
 VIT_S = "vit_small_patch16_224.augreg_in21k"
 WHISPER = "openai/whisper-tiny"
@@ -27,4 +25,6 @@ Precision = Literal["auto", "int8", "bf16", "fp32"]
 
 def cache_folder() -> Path:
     """Where files that only save time are kept. It may not exist yet."""
+    from platformdirs import user_cache_path
+
     return Path(os.environ.get("AURICLE_CACHE") or user_cache_path("auricle")).absolute()

@@ -59,7 +59,7 @@ def checks(subjects: Subjects) -> Iterator[tuple[str, str, partial[Result]]]:
     engine = subjects.engine
     for each in engine, subjects.new_engine("fp32"):
         for shape in _SHAPES:
-            yield f"scores in {each.precision}", str(shape), partial(alone, each, cases(shape))
+            yield f"scores, --precision {each.precision}", str(shape), partial(alone, each, cases(shape))
     for shape in [WHISPER, SLS] if subjects.tiny else _SHAPES[:-1]:
         yield "mixed batches of 1 to 32", str(shape), partial(batches, engine, cases(shape))
     mixed = [case for x in (FAST, VIT_S, WHISPER, SLS, JOINED) for case in cases(x)]
@@ -139,7 +139,7 @@ def training(subjects: Subjects, shape: Shape) -> Result:
     first, last = (loop.curves[i]["training loss"] for i in (0, -1))
     moved = any((learned[name] != before[name]).any() for name in learned)
     ok = result["ok"] and moved and last < 0.9 * first
-    return result | {"ok": ok, "note": f"loss {first:.2f} to {last:.2f}"}
+    return result | {"ok": ok, "note": result["note"] or f"loss {first:.2f} to {last:.2f}"}
 
 
 def features(engine: Engine, task: LoadedTask, window: Window) -> Floats:
@@ -158,12 +158,14 @@ def _compare(engine: Engine, cases: Sequence[Case], found: Sequence[Floats]) -> 
         differences.append(np.abs(head.score(ours).scores - head.score(case.expected).scores).max())
         rivals = [x for x, _ in distinct.values() if x.expected.shape == ours.shape]
         mistaken |= min(rivals, key=lambda x: _rms(ours - x.expected)) is not case
-    error, limit = float(np.max(errors)), _LIMITS[engine.precision]
+    digests = {branch.graph.backbone for case in cases for branch in case.file.manifest.branches}
+    error, limit = float(np.max(errors)), max(_LIMITS[engine.runner(x).precision] for x in digests)
     return {
         "feature error": error,
         "limit": limit,
         "score error": float(np.max(differences)),
         "ok": error <= limit and not mistaken,
+        "note": "nearer to another case" if mistaken else None,
     }
 
 

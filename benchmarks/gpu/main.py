@@ -4,9 +4,9 @@ import argparse
 import tempfile
 import time
 import traceback
-from collections.abc import Callable, Iterable
+from collections.abc import Iterator
 from contextlib import ExitStack
-from functools import partial
+from operator import call
 from pathlib import Path
 from typing import Any
 
@@ -50,15 +50,15 @@ def _run(subjects: Subjects, stack: ExitStack) -> Rows:
 
     checked = []
     for name, subject, check in checks(subjects):
-        checked += [{"check": name, "on": subject} | x for x in _tried(lambda: [check()])]  # noqa: B023
+        checked += [{"check": name, "on": subject} | x for x in _tried(map(call, [check]))]
     _show("Against the CPU, in float32", checked)
 
     for peer in peers.values():  # nothing is timed beside a compiler
         for future in peer.compiling:
             future.exception()
-    timings = [_tried(partial(speed.beside_peer, subjects, *each)) for each in peers.items()]
+    timings = [_tried(speed.beside_peer(subjects, *each)) for each in peers.items()]
     _show(f"One pass in {precision}", passes := [row for rows in timings for row in rows])
-    _show("A warm task's requests", captures := _tried(partial(speed.captures, subjects)))
+    _show("A warm task's requests", captures := _tried(speed.captures(subjects)))
     return checked + passes + captures
 
 
@@ -68,10 +68,10 @@ def _peer(subjects: Subjects, shape: Shape, precision: str) -> Peer:
     return Peer(backbone, graph, subjects.device, precision, speed.SIZES)
 
 
-def _tried(rows: Callable[[], Iterable[dict[str, Any]]]) -> Rows:
+def _tried(rows: Iterator[dict[str, Any]]) -> Rows:
     """A borrowed machine's time is short, so one failure does not end the run."""
     try:
-        return list(rows())
+        return list(rows)
     except Exception as error:
         traceback.print_exc()
         return [{"ok": False, "note": repr(error)[:100]}]

@@ -108,7 +108,10 @@ class Subjects:
 
     def _whisper(self) -> Backbone:
         config = hf.WhisperConfig(**whisper_sizes(12 if self.tiny else 384))
-        hf.WhisperForConditionalGeneration(config).save_pretrained(self.folder / "whisper")
+        model = hf.WhisperForConditionalGeneration(config)
+        for stem in model.model.encoder.conv1, model.model.encoder.conv2:
+            torch.nn.init.kaiming_normal_(stem.weight)  # or its positions would drown the sound
+        model.save_pretrained(self.folder / "whisper")
         return find_backbone(str(self.folder / "whisper"))
 
     def _ast(self) -> Backbone:

@@ -22,7 +22,7 @@ from tests.makers import noise, random_standalone, random_task, tone
 
 ROOT = Path(__file__).parents[2]
 # What a borrowed GPU machine is not expected to have.
-MISSING = "av soxr openvino fastapi starlette uvicorn pydantic_settings websockets bs4"
+MISSING = "av soxr openvino fastapi starlette uvicorn pydantic_settings websockets bs4 platformdirs"
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 
 
