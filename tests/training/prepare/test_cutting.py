@@ -40,6 +40,13 @@ def test_an_event_at_an_edge_or_longer_than_the_window_gets_full_windows(cut):
     assert (first[0], last[0], long) == (0, 9, [3, 4, 4.5])
 
 
+def test_a_stretch_of_background_is_cut_to_its_end(tmp_path):
+    stretch = Clip(write(tmp_path / "ramp.wav", np.linspace(0, 1, 160_000)), ("quiet",), 2, 4.9)
+    cuts = list(cut_clips([stretch], fast_front_end(16_000, 1), {"quiet"}, Progress(), ""))
+    assert [(x.clip.start_s, x.clip.end_s) for x in cuts] == [(2, 3), (3, 4), (3.9, 4.9)]
+    assert cuts[-1].windows[0].samples[-1] == pytest.approx(0.49, abs=1e-3)
+
+
 def test_a_window_keeps_clear_of_another_labels_event(cut):
     beside_another = cut(("a", 5, 5.3), ("b", 5.4, 7))[0]
     beside_its_own = cut(("a", 5, 5.3), ("a", 5.4, 7))[0]

@@ -8,6 +8,7 @@ import math
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -111,10 +112,10 @@ def _stretch(clip: Clip, decoded: Decoded, size: int, step: int) -> Iterator[Cut
     whole_file = len(samples) == len(decoded.recording)
     if len(samples) < size / 2 and not whole_file:
         return  # the slack between two events
-    for start in range(0, max(len(samples) - size, 0) + 1, step * size):
-        part, begin = samples[start : start + size], decoded.start + start
-        piece = replace(clip, start_s=begin / rate, end_s=(begin + len(part)) / rate)
-        if heard := _heard([Window.of(filled(part, size))]):
+    for part in islice(windows([samples], size), 0, None, step):
+        begin, end = decoded.start + part.start, decoded.start + part.end
+        piece = replace(clip, start_s=begin / rate, end_s=end / rate)
+        if heard := _heard([Window.of(filled(part.samples, size))]):
             yield Cut(decoded.index, piece, heard, stretch=True)
 
 
