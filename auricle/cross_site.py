@@ -12,6 +12,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from auricle.errors import Forbidden
 
 _LOCAL_NAMES = "localhost", "host.docker.internal"
+_PRIVATE_DOMAINS = ".svc", ".local", ".internal"
 _READS = "GET", "HEAD", "OPTIONS"  # a browser hides their replies from another site's page
 
 
@@ -25,8 +26,8 @@ class CrossSiteGuard:
     A page can point its own name at this machine, and then read replies as its own (DNS
     rebinding). It cannot do that with an IP address or a local name, so those are always accepted.
 
-    `hosts` are further names, each NAME or NAME:PORT, whose pages are trusted too. While
-    `any_host` returns true, every `Host` is accepted. `advice` ends each refusal's message.
+    `hosts` are further names, each NAME or NAME:PORT, whose pages are trusted too. `accepts`
+    is asked about any other name. `advice` ends each refusal's message.
     """
 
     def __init__(
@@ -34,11 +35,11 @@ class CrossSiteGuard:
         app: ASGIApp,
         hosts: Sequence[str] = (),
         *,
-        any_host: Callable[[], bool] = lambda: False,
+        accepts: Callable[[str], bool] = lambda _: False,
         advice: str = "",
         refusal: Callable[[HTTPConnection, Forbidden], Response] = _json_refusal,
     ) -> None:
-        self._app, self._any_host, self._advice, self._refusal = app, any_host, advice, refusal
+        self._app, self._accepts, self._advice, self._refusal = app, accepts, advice, refusal
         self._sites = {host.lower() for host in hosts}
         self._names = {*_LOCAL_NAMES, *map(host_name, hosts)}
 
@@ -52,14 +53,15 @@ class CrossSiteGuard:
     def _problem(self, scope: Scope) -> str | None:
         headers = Headers(scope=scope)
         host = headers.get("host")  # a load balancer's check may send none, but no browser does
-        if host and not self._expected(host_name(host)) and not self._any_host():
+        if host and not self._expected(host_name(host)):
             return f"This server does not answer to the name {host[:100]!r}."
         if scope.get("method") not in _READS and not self._from_this_site(headers):
             return "A page from another site may not send this request."
         return None
 
     def _expected(self, name: str) -> bool:
-        return name in self._names or name.endswith(".localhost") or _is_address(name)
+        known = name in self._names or name.endswith(".localhost") or _is_address(name)
+        return known or self._accepts(name)
 
     def _from_this_site(self, headers: Headers) -> bool:
         """Only browsers send these headers, and a page can set neither."""
@@ -79,8 +81,13 @@ def host_name(host: str) -> str:
         _ = parts.port  # raises unless it is a number
     except ValueError:
         return ""
-    whole = parts.netloc == host and parts.username is None
+    whole = parts.netloc == host and parts.username is None and "*" not in host
     return (parts.hostname or "").removesuffix(".") if whole else ""
+
+
+def is_private(name: str) -> bool:
+    """Whether nobody can register it, as with a service's name in Compose or Kubernetes."""
+    return bool(name) and ("." not in name or name.endswith(_PRIVATE_DOMAINS))
 
 
 def _is_address(name: str) -> bool:

@@ -1,11 +1,13 @@
 """Puts the application together, and runs it."""
 
+import errno
 import logging
 import signal
 import socket
 from collections.abc import AsyncIterator
 from concurrent.futures import Future
 from contextlib import asynccontextmanager
+from functools import partial
 from importlib.metadata import version
 from typing import Any
 
@@ -14,11 +16,12 @@ from fastapi import FastAPI
 
 from auricle.api.replies import ErrorReply
 from auricle.client.token import saved_or_new_token, token_path
+from auricle.cross_site import CrossSiteGuard
 from auricle.errors import BadSetting
 from auricle.serving.runtime import Runtime
 from auricle.store.store import Store
-from auricle_server.auth import SCHEMES, Gate, check_exposure
-from auricle_server.errors import handle_errors
+from auricle_server.auth import SCHEMES, Gate, accepts_name, check_exposure
+from auricle_server.errors import error_reply, handle_errors
 from auricle_server.kserve.routes import kserve_routes
 from auricle_server.request.intake import Intake
 from auricle_server.routes.audio import audio_routes
@@ -30,7 +33,7 @@ from auricle_server.routes.stream import stream_routes
 from auricle_server.routes.tasks import task_routes
 from auricle_server.routes.writes import write_routes
 from auricle_server.service import Service
-from auricle_server.settings import Settings
+from auricle_server.settings import ANY_HOST, Settings
 from auricle_server.telemetry.logs import process_log
 from auricle_server.telemetry.metrics import Metrics
 from auricle_server.telemetry.observer import Observer
@@ -65,6 +68,13 @@ def create_app(service: Service, gate: Gate) -> FastAPI:
     app.include_router(health_routes(service, gate, metrics))
     app.include_router(kserve_routes(intake))
     app.include_router(console_routes())
+    app.add_middleware(
+        CrossSiteGuard,
+        [host for host in service.settings.allowed_hosts if host != ANY_HOST],
+        accepts=partial(accepts_name, service.settings, gate),
+        advice="If it is your own proxy or site, name it in the server's --allowed-hosts.",
+        refusal=error_reply,
+    )
     app.add_middleware(Observer, metrics, log if service.settings.log_requests else None)
     handle_errors(app)
     describe = app.openapi
@@ -121,12 +131,14 @@ def uvicorn_config(app: FastAPI) -> uvicorn.Config:
     )
 
 
-def listen(host: str, port: int) -> socket.socket:
+def listen(host: str, port: int, *, or_next: int = 0) -> socket.socket:
     """Bind first, so that a port in use is reported before the backbone loads."""
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         listener = socket.create_server((host, port), family=family)
     except OSError as error:
+        if error.errno == errno.EADDRINUSE and or_next and port < 65535:
+            return listen(host, port + 1, or_next=or_next - 1)
         raise BadSetting(
             f"Cannot listen on {host}:{port}: {error.strerror}. Choose another --host or --port."
         ) from error

@@ -9,9 +9,10 @@ from starlette.requests import HTTPConnection
 
 from auricle.api.names import ADMIN, EVERY_NAMESPACE, check_task_id, in_namespace
 from auricle.api.replies import Scope
-from auricle.errors import BadSetting, Forbidden, Unauthorized
+from auricle.cross_site import is_private
+from auricle.errors import AuricleError, BadSetting, Forbidden, Unauthorized
 from auricle.store.keys import Keys
-from auricle_server.settings import Settings
+from auricle_server.settings import ANY_HOST, Settings
 from auricle_server.trace import CURRENT
 
 # The header is read by hand, as a FastAPI dependency costs more than the check itself.
@@ -44,6 +45,10 @@ class Gate:
     def __init__(self, keys: Keys, token: str, require_keys: bool) -> None:
         self._keys, self._token, self._require_keys = keys, token.encode(), require_keys
         keys.follow()  # the check runs on the event loop
+
+    @property
+    def needs_keys(self) -> bool:
+        return self._require_keys or self._keys.recent().on
 
     def caller(self, request: HTTPConnection, *any_of: Scope, task: str | None = None) -> Caller:
         caller = self._identify(request, any_of)
@@ -82,6 +87,18 @@ class Gate:
             "This needs a key that is not revoked, or the admin token, as `Authorization: Bearer "
             "KEY`. The server's operator makes one with `auricle keys add`."
         )
+
+
+def accepts_name(settings: Settings, gate: Gate, name: str) -> bool:
+    """A page that rebinds its own name to this server gains nothing once it needs a key."""
+    if ANY_HOST in settings.allowed_hosts or name == settings.host.lower():
+        return True
+    if settings.allow_anonymous and is_private(name):
+        return True
+    try:
+        return gate.needs_keys
+    except AuricleError:  # the store is damaged
+        return False
 
 
 def check_exposure(settings: Settings, keys: Keys) -> None:

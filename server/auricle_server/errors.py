@@ -49,11 +49,15 @@ def record(error: errors.AuricleError) -> int:
     return trace.status
 
 
+def error_reply(request: HTTPConnection, error: errors.AuricleError) -> JSONResponse:
+    status = record(error)
+    return _reply(request, status, error.code, str(error), _HEADERS.get(status))
+
+
 def handle_errors(app: FastAPI) -> None:
     @app.exception_handler(errors.AuricleError)
     async def ours(request: HTTPConnection, error: errors.AuricleError) -> JSONResponse:
-        status = record(error)
-        return _reply(request, status, error.code, str(error), _HEADERS.get(status))
+        return error_reply(request, error)
 
     @app.exception_handler(RequestValidationError)
     @app.exception_handler(WebSocketRequestValidationError)

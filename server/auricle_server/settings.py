@@ -12,6 +12,7 @@ from auricle.api.schema import describe
 from auricle.errors import BadSetting
 
 PREFIX = "AURICLE_"
+ANY_HOST = "*"
 
 
 def split_backbones(names: str | Sequence[str] | None) -> list[str]:
@@ -19,6 +20,19 @@ def split_backbones(names: str | Sequence[str] | None) -> list[str]:
     if not isinstance(names, str):
         return list(names or ())
     return [names] if os.path.isdir(names) else [x.strip() for x in names.split(",") if x.strip()]
+
+
+def _split_hosts(given: str | Sequence[str]) -> list[str]:
+    joined = given if isinstance(given, str) else ",".join(given)
+    return [_checked_host(host) for host in joined.replace(",", " ").split()]
+
+
+def _checked_host(host: str) -> str:
+    from auricle.cross_site import host_name  # every command reads this module
+
+    if host != ANY_HOST and not host_name(host):
+        raise ValueError(f"{host!r} is not NAME, NAME:PORT or {ANY_HOST}")
+    return host
 
 
 class Settings(BaseSettings):
@@ -40,6 +54,9 @@ class Settings(BaseSettings):
     require_keys: bool = Field(default=False, description="Even before the first key.")
     allow_anonymous: bool = Field(
         default=False, description="Listen beyond loopback though the store has no keys."
+    )
+    allowed_hosts: Annotated[list[str], NoDecode, BeforeValidator(_split_hosts)] = Field(
+        default=[], description="A proxy's or a trusted page's NAME or NAME:PORT, with commas."
     )
     log_format: defaults.LogFormat = Field(
         default="auto", description="auto is text on a terminal, and else JSON."

@@ -7,7 +7,6 @@ import asyncio
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import suppress
 from typing import Annotated, TypeVar
-from urllib.parse import urlsplit
 
 from fastapi import APIRouter, Query, WebSocket, WebSocketDisconnect, status
 
@@ -15,7 +14,7 @@ from auricle import defaults
 from auricle.api.names import check_task_ids
 from auricle.api.operating_point import parse_thresholds
 from auricle.api.replies import END, Encoding, ErrorMessage, WindowMessage, problem
-from auricle.errors import Abandoned, AuricleError, BadRequest, Forbidden, TooSlow
+from auricle.errors import Abandoned, AuricleError, BadRequest, TooSlow
 from auricle.serving.audio_calls import RequestCalls
 from auricle.serving.runtime import Runtime
 from auricle_server.errors import record
@@ -43,7 +42,6 @@ def stream_routes(intake: Intake, metrics: Metrics) -> APIRouter:
         version: Version = None,
         channel: Channel = None,
     ) -> None:
-        _check_origin(socket)
         tasks = check_task_ids(task)
         thresholds, peer = parse_thresholds(threshold), _Peer(socket)
 
@@ -129,10 +127,3 @@ class _Peer:
             raise TooSlow(f"The client neither sent nor read for {IDLE_S} s.") from None
         except WebSocketDisconnect:
             raise Abandoned("The caller left.") from None
-
-
-def _check_origin(socket: WebSocket) -> None:
-    """A browser lets any page read a WebSocket's replies, as it would not those of a POST."""
-    origin = socket.headers.get("origin")
-    if origin and urlsplit(origin).netloc != socket.headers.get("host"):
-        raise Forbidden("A page from another site cannot open a stream. Serve both from one host.")
