@@ -36,7 +36,7 @@ class Fleet:
             "AURICLE_BACKBONE": str(backbone),
             "AURICLE_ADMIN_TOKEN": TOKEN,
             "AURICLE_ALLOW_ANONYMOUS": "true",
-            "AURICLE_REPLICA_PORT": "0",
+            "AURICLE_REPLICA_PORT": str(free_port()),  # the replicas share one node
         }
 
     def __enter__(self):

@@ -58,8 +58,9 @@ def checks(subjects: Subjects) -> Iterator[tuple[str, str, partial[Result]]]:
 
     engine = subjects.engine
     for each in engine, subjects.new_engine("fp32"):
+        name = f"scores, --precision {each.precision}"
         for shape in _SHAPES:
-            yield f"scores, --precision {each.precision}", str(shape), partial(alone, each, cases(shape))
+            yield name, str(shape), partial(alone, each, cases(shape))
     for shape in [WHISPER, SLS] if subjects.tiny else _SHAPES[:-1]:
         yield "mixed batches of 1 to 32", str(shape), partial(batches, engine, cases(shape))
     mixed = [case for x in (FAST, VIT_S, WHISPER, SLS, JOINED) for case in cases(x)]

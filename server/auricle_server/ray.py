@@ -15,6 +15,8 @@ from auricle_server.auth import Gate, check_exposure
 from auricle_server.service import Service
 from auricle_server.settings import PREFIX, Settings, read_settings
 
+_MOST_ON_A_NODE = 64  # each replica takes the first free port from AURICLE_REPLICA_PORT on
+
 _log = logging.getLogger("auricle")
 
 
@@ -27,16 +29,20 @@ class Replica:
         store = Store(settings.store)
         check_exposure(settings.model_copy(update={"host": "Ray's proxy"}), store.keys)
         gate = Gate(store.keys, settings.admin_token.strip(), settings.require_keys)
-        service = Service(settings, store)
+        self._service = service = Service(settings, store)
         app = create_app(service, gate)
         await asyncio.wrap_future(service.runtime)
         if port := os.environ.get("AURICLE_REPLICA_PORT"):
             # Through the proxy, each scrape of /metrics would reach another replica.
-            listener = listen(settings.host, int(port))
+            listener = listen(settings.host, int(port), or_next=_MOST_ON_A_NODE - 1)
             server = uvicorn.Server(uvicorn_config(app))
             self._own_port = asyncio.create_task(server.serve([listener]))
             _log.info("The replica's own port is %d", listener.getsockname()[1])
         return app
+
+    def check_health(self) -> None:
+        """Ray replaces a replica if this raises."""
+        self._service.check_alive()
 
 
 def replica_settings() -> Settings:

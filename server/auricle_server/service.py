@@ -36,7 +36,13 @@ class Service:
     def ready(self) -> bool:
         return self.runtime.done() and self.runtime.exception() is None
 
+    def check_alive(self) -> None:
+        """Raises if only a restart can make it answer again."""
+        if self.ready and (fault := self.runtime.result().engine.device.fault):
+            raise Unavailable(fault)
+
     def warm(self) -> Runtime:
+        self.check_alive()
         if not self.ready:
             raise Unavailable("The server is warming up. Try again shortly.")
         return self.runtime.result()

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from auricle.client.client import Client
+from auricle.store.store import Store
 from tests.makers import noise, random_task, scores, tone, wav
 from tests.servers import TOKEN, Server
 
@@ -98,6 +99,19 @@ def test_a_parameter_chooses_the_channel(v2):
     right = v2.infer("v2.sounds", files([stereo]), parameters={"channel": 1}, priority=1)
     alone = v2.infer("v2.sounds", files(FILES[1:]))
     assert np.array_equal(right.as_numpy("scores"), alone.as_numpy("scores"))
+
+
+def test_a_task_that_cannot_load_is_not_ready(v2, server, backbone, whisper):
+    store = Store(server.store)
+    for task, under in ("v2.damaged", backbone), ("v2.no-backbone", whisper):
+        file = random_task(under, task, kind="linear")
+        store.publish(task, file.to_bytes(), file.manifest)
+    (path,) = server.store.glob("files/v2.damaged/*")
+    path.write_bytes((whole := path.read_bytes())[:-4] + bytes(4 * [255]))
+    assert not v2.is_model_ready("v2.damaged") and not v2.is_model_ready("v2.no-backbone", "1")
+    assert v2.get_model_metadata("v2.no-backbone")["versions"] == ["1"]
+    path.write_bytes(whole)
+    assert v2.is_model_ready("v2.damaged")
 
 
 def test_health_and_metadata_follow_tasks_and_versions(v2):

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Header, Request, Response
 
+from auricle.engine.ticket import Ticket
 from auricle.serving.audio_calls import RequestCalls
 from auricle.serving.runtime import Runtime
 from auricle_server.auth import OPTIONAL
@@ -63,6 +64,7 @@ def kserve_routes(intake: Intake) -> APIRouter:
     @router.get("/health/live")
     async def kserve_live() -> dict[str, bool]:
         """As /healthz."""
+        service.check_alive()
         return {"live": True}
 
     @router.get("/health/ready")
@@ -105,8 +107,10 @@ def kserve_routes(intake: Intake) -> APIRouter:
     async def kserve_model_ready(
         request: Request, task: str, version: int | None = None
     ) -> dict[str, Any]:
-        """200 if the server is warm and has the task."""
-        await describe(request, task, version)
+        """200 if the task can answer. It is loaded to find that out."""
+        gate.caller(request, "classify", task=task)
+        service.warm()
+        await service.call(lambda runtime: runtime.router.choose(task, version, Ticket()))
         return {"name": task, "ready": True}
 
     return router

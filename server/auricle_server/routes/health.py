@@ -13,7 +13,8 @@ def health_routes(service: Service, gate: Gate, metrics: Metrics) -> APIRouter:
 
     @router.get("/healthz")
     async def healthz() -> dict[str, str]:
-        """The process is alive."""
+        """The process is alive, and its GPU has not failed."""
+        service.check_alive()
         return {"status": "ok"}
 
     @router.get("/readyz")
