@@ -15,6 +15,7 @@ Floats = NDArray[np.float32]
 
 MAX_SAMPLE_RATE = 384_000
 PRE_EMPHASIS = 0.97  # Kaldi's
+_VALUES_AT_ONCE = 2**17  # in the FFTs of one step, which then stay in the CPU's cache
 
 
 class FrontEnd(Closed):
@@ -83,27 +84,33 @@ class FrontEnd(Closed):
         return np.float32(10 ** (self.floor_db / 10))
 
     def _centred(self, samples: Floats) -> Floats:
+        """Frames past the audio have no power."""
         lead = self.frame_length // 2  # frame i is centred on sample i x hop
-        padded = np.zeros(self.frames * self.hop + self.frame_length, np.float32)
+        padded = np.zeros(lead + len(samples) + self.frame_length, np.float32)
         padded[lead : lead + len(samples)] = samples
-        return self._filter(self._frames(padded))
+        return self._power(padded, np.zeros((self.mels, self.frames), np.float32))
 
     def _kaldi(self, samples: Floats) -> Floats:
         """Kaldi's fbank, as Hugging Face's AST uses it. Frames past the audio have a power of 1."""
-        frames = self._frames(np.pad(samples, (0, max(self.frame_length - len(samples), 0))))
-        frames = frames - frames.mean(1, keepdims=True)
-        frames = frames - np.float32(PRE_EMPHASIS) * np.hstack([frames[:, :1], frames[:, :-1]])
-        power = np.ones((self.mels, self.frames), np.float32)
-        power[:, : len(frames)] = self._filter(frames)
+        padded = np.pad(samples, (0, max(self.frame_length - len(samples), 0)))
+        power = self._power(padded, np.ones((self.mels, self.frames), np.float32))
         return np.maximum(power - self._floor, 0)  # Kaldi clamps at the floor that `compress` adds
 
-    def _frames(self, samples: Floats) -> Floats:
-        return sliding_window_view(samples, self.frame_length)[:: self.hop][: self.frames]
-
-    def _filter(self, frames: Floats) -> Floats:
+    def _power(self, samples: Floats, out: Floats) -> Floats:
+        """Fills a column of `out` for each whole frame of the samples."""
         taper, filters = taper_and_filters(self)
-        spectrum = fft.rfft(frames * taper, self.fft)
-        return filters @ np.square(np.abs(spectrum)).T
+        every = sliding_window_view(samples, self.frame_length)[:: self.hop][: self.frames]
+        step = _VALUES_AT_ONCE // self.fft
+        for start in range(0, len(every), step):
+            frames = every[start : start + step]
+            if self.convention == "kaldi":
+                frames = frames - frames.mean(1, keepdims=True)
+                before = np.hstack([frames[:, :1], frames[:, :-1]])
+                frames = frames - np.float32(PRE_EMPHASIS) * before
+            spectrum = fft.rfft(frames * taper, self.fft)
+            power = np.square(spectrum.real) + np.square(spectrum.imag)  # np.abs is slow
+            out[:, start : start + len(frames)] = filters @ power.T
+        return out
 
 
 @lru_cache(maxsize=64)
@@ -116,9 +123,8 @@ def taper_and_filters(front_end: FrontEnd) -> tuple[Floats, sparse.csr_array]:
     bins = fft.rfftfreq(front_end.fft, 1 / front_end.sample_rate)
 
     def triangles(at: np.ndarray, corners: np.ndarray) -> np.ndarray:
-        return np.stack(
-            [np.interp(at, three, [0, 1, 0]) for three in sliding_window_view(corners, 3)]
-        )
+        rows = (np.interp(at, three, [0, 1, 0]) for three in sliding_window_view(corners, 3))
+        return np.fromiter(rows, (np.float64, len(at)), front_end.mels)
 
     if front_end.convention == "kaldi":  # a symmetric taper, and filters that are straight in mels
         taper, filters = shape(front_end.frame_length), triangles(np.log1p(bins / corner), edges)

@@ -233,3 +233,13 @@ def test_a_long_ogg_is_refused_before_any_of_it_is_decoded():
     with pytest.raises(TooLarge):
         Recording(io.BytesIO(data), max_duration_s=10)
     assert read(data, max_duration_s=13)[1].duration_s == 12
+
+
+@pytest.mark.parametrize("codec", ["pcm_s16le", "pcm_f32le"])
+def test_a_plain_wav_gives_what_ffmpeg_gives(codec, monkeypatch):
+    data = encode(noise(17), "wav", codec)
+    with monkeypatch.context() as patch:
+        patch.delattr("auricle.audio.decode.recording.open_part")
+        ours, _ = read(data, 22_050)
+    monkeypatch.setattr("auricle.audio.decode.recording.plain_wav", lambda _: None)
+    np.testing.assert_array_equal(ours, read(data, 22_050)[0])

@@ -11,8 +11,10 @@ from av.container import InputContainer
 from auricle.audio.convert import Block, check_layout, mono, resampled, to_floats
 from auricle.audio.decode.container import Part, long_ogg_s, open_part, parts
 from auricle.audio.decode.faults import Faults
+from auricle.audio.decode.plain_wav import Samples, plain_wav
 from auricle.audio.decode.timeline import Piece
 from auricle.audio.decode.track import Track
+from auricle.audio.decode.view import View
 from auricle.audio.front_end import Floats
 from auricle.errors import BadAudio, TooLarge
 
@@ -47,11 +49,11 @@ class Recording:
                 self._check_duration(long_ogg_s(file))
             found = parts(file, self.faults)
             try:
-                track = self._open(next(found))
+                rate, pieces = self._open(next(found))
             except (av.FFmpegError, UnicodeError, StopIteration) as error:
                 raise self._unknown(file) from error
-            self._pieces = chain(track.pieces(), self._later_pieces(found))
-            self.sample_rate: int = track.sample_rate or self._first_rate()
+            self._pieces = chain(pieces, self._later_pieces(found))
+            self.sample_rate: int = rate or self._first_rate()
         except BaseException:
             self._close()
             raise
@@ -68,10 +70,10 @@ class Recording:
     def source(self) -> Iterator[Block]:
         owed_s = 0.0  # silence to add before the next block; if negative, audio to leave out
         for piece in _gather(self._pieces, self._block_s):
-            if not isinstance(piece, av.AudioFrame):
+            if not isinstance(piece, Samples):
                 owed_s += piece
                 continue
-            rate, samples = piece.sample_rate, mono(_channels(piece), self._channel)
+            rate, samples = piece.sample_rate, mono(to_floats(piece.raw), self._channel)
             owed = round(owed_s * rate)
             if owed > 0:
                 yield from self._silence(owed, rate)
@@ -85,12 +87,16 @@ class Recording:
         if self.duration_s == 0:
             raise BadAudio(_NO_SAMPLES)
 
-    def _open(self, part: Part) -> Track:
+    def _open(self, part: Part) -> tuple[int, Iterator[Piece | Samples]]:
+        """Its sample rate, or 0 if that is not known yet, and its audio."""
         self._close()
+        if isinstance(part, View) and (wav := plain_wav(part)):
+            self._check_duration(wav.stated_s)
+            return wav.sample_rate, wav.pieces(_block_size(self._block_s, wav.sample_rate))
         self._container = open_part(part, live=self._live)
         track = Track(self._container, part, self.faults, self._live)
         self._check_duration(track.stated_s)
-        return track
+        return track.sample_rate, track.pieces()
 
     def _close(self) -> None:
         if self._container:
@@ -103,21 +109,21 @@ class Recording:
             f"with {file.read(24)!r}. Send WAV, FLAC, MP3, Ogg, Opus, M4A, WebM or AIFF."
         )
 
-    def _later_pieces(self, later: Iterator[Part]) -> Iterator[Piece]:
+    def _later_pieces(self, later: Iterator[Part]) -> Iterator[Piece | Samples]:
         for part in later:
             try:
-                track = self._open(part)
+                _, pieces = self._open(part)
             except (av.FFmpegError, UnicodeError, BadAudio):
                 self.faults.damaged_packets += 1
             else:
-                yield from track.pieces()
+                yield from pieces
 
     def _first_rate(self) -> int:
         """For a track that starts too late for FFmpeg to have looked at it."""
         ahead = []
         for piece in self._pieces:
             ahead.append(piece)
-            if isinstance(piece, av.AudioFrame):
+            if isinstance(piece, av.AudioFrame | Samples):
                 self._pieces = chain(ahead, self._pieces)
                 return piece.sample_rate
         raise BadAudio(_NO_SAMPLES)
@@ -135,7 +141,7 @@ class Recording:
             faults.first_gap_s = self.duration_s
         faults.gaps += 1
         faults.gaps_s += gap_s
-        size = min(round(self._block_s * rate), _BLOCK_VALUES)
+        size = _block_size(self._block_s, rate)
         for start in range(0, length, size):
             yield self._counted(np.zeros(min(size, length - start), np.float32), rate)
 
@@ -166,7 +172,11 @@ class Piped(Recording):
         pass
 
 
-def _gather(pieces: Iterable[Piece], block_s: float) -> Iterator[Piece]:
+def _block_size(block_s: float, rate: int, channels: int = 1) -> int:
+    return min(round(block_s * rate), _BLOCK_VALUES // channels)
+
+
+def _gather(pieces: Iterable[Piece | Samples], block_s: float) -> Iterator[Samples | float]:
     """Join a codec's small frames, so that numpy sees few large ones."""
     fifo, size = av.AudioFifo(), 0
     for piece in pieces:
@@ -184,22 +194,21 @@ def _gather(pieces: Iterable[Piece], block_s: float) -> Iterator[Piece]:
         if not size:
             rate, channels = piece.sample_rate, piece.layout.nb_channels
             check_layout(rate, channels)
-            size = min(round(block_s * rate), _BLOCK_VALUES // channels)
+            size = _block_size(block_s, rate, channels)
         while fifo.samples >= size and (block := fifo.read(size)):
-            yield block
+            yield _samples(block)
     yield from _drain(fifo)
 
 
-def _drain(fifo: av.AudioFifo) -> Iterator[av.AudioFrame]:
+def _drain(fifo: av.AudioFifo) -> Iterator[Samples]:
     if block := fifo.read():
-        yield block
+        yield _samples(block)
 
 
-def _channels(frame: av.AudioFrame) -> Floats:
-    """[channels, samples]."""
+def _samples(frame: av.AudioFrame) -> Samples:
     if frame.format.name == "s64":  # the one decoded type that PyAV makes no array of
         (frame,) = av.AudioResampler("flt").resample(frame)
     raw = frame.to_ndarray()
     if not frame.format.is_planar:
         raw = raw.reshape(frame.samples, -1).T
-    return to_floats(raw)
+    return Samples(frame.sample_rate, raw)

@@ -89,6 +89,13 @@ def mended(file: IO[bytes], size: int, faults: Faults) -> Iterator[View]:
         return
 
 
+def wav_chunks(view: View) -> Iterator[tuple[bytes, int, int]]:
+    """As `_chunks`, for a RIFF WAV. Any other file has none."""
+    head, form = view.peek(0, 12), _FORMS[b"RIFF"]
+    if head.startswith(b"RIFF") and head.endswith(b"WAVE"):
+        yield from _chunks(view, form, form.first)
+
+
 def _chunks(view: View, form: _Form, at: int) -> Iterator[tuple[bytes, int, int]]:
     """Each chunk's name, and where its body starts and ends."""
     for _ in range(_MOST_CHUNKS):
