@@ -10,6 +10,8 @@ from auricle.errors import AuricleError
 if TYPE_CHECKING:
     from auricle.client.client import Client
     from auricle.local import Local
+    from auricle.one_task import Task
+    from auricle_training.interface import train
 
 # huggingface_hub reads this once, when it or timm is first imported. Child processes inherit it.
 if "HF_HUB_DISABLE_TELEMETRY" not in os.environ:
@@ -17,8 +19,17 @@ if "HF_HUB_DISABLE_TELEMETRY" not in os.environ:
     if _hub := sys.modules.get("huggingface_hub.constants"):  # the caller imported it before us
         vars(_hub)["HF_HUB_DISABLE_TELEMETRY"] = True
 
-__all__ = ["AuricleError", "Client", "Local"]
-_HOMES = {"Client": "auricle.client.client", "Local": "auricle.local"}
+__all__ = ["AuricleError", "Client", "Local", "Task", "train"]
+_HOMES = {
+    "Client": "auricle.client.client",
+    "Local": "auricle.local",
+    "Task": "auricle.one_task",
+    "train": "auricle_training.interface",
+}
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})
 
 
 def __getattr__(name: str) -> Any:

@@ -1,7 +1,9 @@
 """auricle in this process, with no server."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
 
 from auricle import defaults
 from auricle.api.calls import Calls
@@ -53,3 +55,15 @@ class Local(AudioCalls, TaskWrites, Calls):
             page = self._catalogue.log(task, after)
             yield from page.entries
             after = page.next
+
+
+class Unpublished(Local):
+    """Runs task files, each under its ID, from a store of its own that goes when it does."""
+
+    def __init__(self, files: Mapping[str, bytes], **options: Any) -> None:
+        self.folder = TemporaryDirectory(prefix="auricle-")
+        store = Store(self.folder.name)
+        store.initialise([])  # without the shipped tasks
+        super().__init__(store, **options)
+        for task, data in files.items():
+            self.publish(data, task)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Protocol, Unpack
 
 from auricle import defaults
-from auricle.api.inputs import Chunks, Source, Sources
+from auricle.api.inputs import Audio, Chunks, Source, Sources
 from auricle.api.operating_point import EventOptions, Thresholds
 from auricle.api.replies import (
     Classification,
@@ -14,7 +14,7 @@ from auricle.api.replies import (
     LogEntry,
     Message,
     Mode,
-    Outcome,
+    OutcomeList,
     Pruning,
     Publication,
     TaskDetail,
@@ -23,13 +23,17 @@ from auricle.api.replies import (
 
 
 class Calls(Protocol):
-    """Both raise the same errors. A write with a `revision` is refused at any other."""
+    """Both raise the same errors. A write with a `revision` is refused at any other.
+
+    Audio is a path, a file's bytes, an open file, or an array with its `sample_rate`.
+    """
 
     def classify(
         self,
-        audio: Source,
+        audio: Audio,
         task: str,
         *,
+        sample_rate: int | None = None,
         top_k: int = defaults.TOP_K,
         version: int | None = None,
         channel: int | None = None,
@@ -40,17 +44,19 @@ class Calls(Protocol):
         audio: Sources,
         tasks: str | Sequence[str],
         *,
+        sample_rate: int | None = None,
         top_k: int = defaults.TOP_K,
         version: int | None = None,
         channel: int | None = None,
-    ) -> list[Outcome]:
+    ) -> OutcomeList:
         """Each file under each task. A file is decoded once, and its errors stop no other."""
 
     def detect(
         self,
-        audio: Source,
+        audio: Audio,
         task: str,
         *,
+        sample_rate: int | None = None,
         threshold: Thresholds = None,
         version: int | None = None,
         channel: int | None = None,
@@ -75,9 +81,10 @@ class Calls(Protocol):
 
     def embed(
         self,
-        audio: Source,
+        audio: Audio,
         task: str | None = None,
         *,
+        sample_rate: int | None = None,
         window_s: float | None = None,
         version: int | None = None,
         channel: int | None = None,

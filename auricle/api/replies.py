@@ -1,13 +1,17 @@
 """What the server, the client and in-process calls return, and the bodies that they take."""
 
+from collections.abc import Iterable
 from datetime import datetime
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from auricle.api.names import ADMIN, EVERY_NAMESPACE, KEY_NAME, NAMESPACE
 from auricle.api.schema import Closed
 from auricle.errors import AuricleError, BadAudio
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 Status = Literal["ok", "uncertain", "background", "silence"]
 Encoding = Literal["s16le", "f32le"]
@@ -41,6 +45,13 @@ class Classification(BaseModel):
     warnings: list[str]
     segments: list[Segment]
 
+    def to_pandas(self, *, segments: bool = False) -> "DataFrame":
+        """A row for each prediction: of the whole clip, or of each of its segments."""
+        if not segments:
+            return _frame(map(dict, self.predictions), label="string", score="float")
+        rows = (dict(x) | dict(p) for x in self.segments for p in x.predictions)
+        return _frame(rows, start_s="float", end_s="float", label="string", score="float")
+
 
 class Problem(BaseModel):
     code: str
@@ -63,6 +74,14 @@ class Outcome(BaseModel):
     error: Problem | None = None
 
 
+class OutcomeList(list[Outcome]):
+    def to_pandas(self) -> "DataFrame":
+        """A row for each file under each task, with its label or its error."""
+        rows = (dict(x) | dict(x.result or ()) | {"error": x.error and x.error.message} for x in self)
+        types = {"file": "string", "task": "string", "version": "Int64", "label": "string", "score": "float"}
+        return _frame(rows, **types, status="string", duration_s="float", error="string")
+
+
 class Outcomes(BaseModel):
     results: list[Outcome] = Field(description="By file, and then by task, in the order given")
 
@@ -82,6 +101,11 @@ class Detection(BaseModel):
     duration_s: float
     band_hz: tuple[float, float] = Field(description="What the task listens to")
     warnings: list[str]
+
+    def to_pandas(self) -> "DataFrame":
+        """A row for each event."""
+        rows = map(dict, self.events)
+        return _frame(rows, start_s="float", end_s="float", label="string", score="float", status="string")
 
 
 class WindowMessage(Segment):
@@ -122,6 +146,11 @@ class Embeddings(BaseModel):
     duration_s: float
     warnings: list[str]
     segments: list[Embedded]
+
+    def to_pandas(self) -> "DataFrame":
+        """A row for each segment."""
+        rows = map(dict, self.segments)
+        return _frame(rows, start_s="float", end_s="float", level_dbfs="float", embedding="object")
 
 
 class LabelChange(BaseModel):
@@ -244,3 +273,10 @@ class KeyList(BaseModel):
 
 class ErrorReply(BaseModel):
     error: Problem
+
+
+def _frame(rows: Iterable[dict[str, Any]], **types: str) -> "DataFrame":
+    """With no rows it has the same columns and types, so that frames can be joined."""
+    import pandas  # an extra, and slow to load
+
+    return pandas.DataFrame(list(rows), columns=list(types)).astype(types)

@@ -11,19 +11,9 @@ import soxr
 from auricle.audio.front_end import Floats
 from auricle.errors import BadAudio, BadRequest
 
-MAX_CHANNELS = 64
-SOURCE_RATES = range(1000, 768_001)
 _FILTER_REACH = 128  # the resampler's, in samples at the lower rate
 
 Block = tuple[int, Floats]  # a sample rate, and mono samples at that rate
-
-
-def check_layout(rate: int, channels: int) -> None:
-    if rate not in SOURCE_RATES or not 1 <= channels <= MAX_CHANNELS:
-        raise BadAudio(
-            f"The audio has {channels} channels at {rate} Hz. Convert it to 1 to "
-            f"{MAX_CHANNELS} channels at {SOURCE_RATES[0]} to {SOURCE_RATES[-1]} Hz."
-        )
 
 
 def to_floats(raw: np.ndarray) -> Floats:

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from auricle.api.inputs.arrays import check_layout
 from auricle.api.inputs import Chunks, raw_samples
 from auricle.api.replies import Encoding
-from auricle.audio.convert import Block, check_layout, mono, to_floats
+from auricle.audio.convert import Block, mono, to_floats
 from auricle.errors import BadAudio, BadRequest
 
 _TYPES: dict[str, np.dtype] = {"s16le": np.dtype("<i2"), "f32le": np.dtype("<f4")}

@@ -9,7 +9,7 @@ import httpx
 
 from auricle import defaults
 from auricle.api.calls import Calls
-from auricle.api.inputs import Chunks, Snapshot, Source, Sources, named, opened
+from auricle.api.inputs import Audio, Chunks, Snapshot, Source, Sources, as_file, named, opened
 from auricle.api.names import check_key_name, check_task_id, check_task_ids
 from auricle.api.operating_point import EventOptions, EventRequest, Thresholds, format_thresholds
 from auricle.api.replies import (
@@ -25,6 +25,7 @@ from auricle.api.replies import (
     Mode,
     NewKey,
     Outcome,
+    OutcomeList,
     Outcomes,
     Pruning,
     Publication,
@@ -34,6 +35,7 @@ from auricle.api.replies import (
     problem,
 )
 from auricle.client.transport import Transport
+from auricle.errors import FILE_ERRORS
 
 
 class Client(Calls):
@@ -66,37 +68,41 @@ class Client(Calls):
 
     def classify(
         self,
-        audio: Source,
+        audio: Audio,
         task: str,
         *,
+        sample_rate: int | None = None,
         top_k: int = defaults.TOP_K,
         version: int | None = None,
         channel: int | None = None,
     ) -> Classification:
         query = _given(task=task, top_k=top_k, version=version, channel=channel)
-        return Classification.model_validate_json(self._upload("/classify", audio, query))
+        reply = self._upload("/classify", as_file(audio, sample_rate), query)
+        return Classification.model_validate_json(reply)
 
     def classify_many(
         self,
         audio: Sources,
         tasks: str | Sequence[str],
         *,
+        sample_rate: int | None = None,
         top_k: int = defaults.TOP_K,
         version: int | None = None,
         channel: int | None = None,
-    ) -> list[Outcome]:
+    ) -> OutcomeList:
         names = check_task_ids(tasks)
         query = _given(task=names, top_k=top_k, version=version, channel=channel)
-        sources, outcomes = named(audio), []
+        sources, outcomes = named(audio), OutcomeList()
         while batch := list(islice(sources, defaults.MAX_FILES)):
-            outcomes += self._classify_batch(batch, names, query)
+            outcomes += self._classify_batch(batch, sample_rate, names, query)
         return outcomes
 
     def detect(
         self,
-        audio: Source,
+        audio: Audio,
         task: str,
         *,
+        sample_rate: int | None = None,
         threshold: Thresholds = None,
         version: int | None = None,
         channel: int | None = None,
@@ -105,7 +111,8 @@ class Client(Calls):
         query = _given(task=task, version=version, channel=channel)
         query |= EventRequest.of(options).model_dump()
         query["threshold"] = format_thresholds(threshold)
-        return Detection.model_validate_json(self._upload("/detect", audio, query))
+        reply = self._upload("/detect", as_file(audio, sample_rate), query)
+        return Detection.model_validate_json(reply)
 
     def stream(
         self,
@@ -132,15 +139,17 @@ class Client(Calls):
 
     def embed(
         self,
-        audio: Source,
+        audio: Audio,
         task: str | None = None,
         *,
+        sample_rate: int | None = None,
         window_s: float | None = None,
         version: int | None = None,
         channel: int | None = None,
     ) -> Embeddings:
         query = _given(task=task, window_s=window_s, version=version, channel=channel)
-        return Embeddings.model_validate_json(self._upload("/embed", audio, query))
+        reply = self._upload("/embed", as_file(audio, sample_rate), query)
+        return Embeddings.model_validate_json(reply)
 
     def ready(self) -> bool:
         """Whether the server is warm. Asks once."""
@@ -232,15 +241,15 @@ class Client(Calls):
             return self._read("POST", path, params=query, content=Snapshot(file))
 
     def _classify_batch(
-        self, batch: list[tuple[str, Source]], tasks: list[str], query: dict[str, Any]
+        self, batch: list[tuple[str, Audio]], sample_rate: int | None, tasks: list[str], query: dict[str, Any]
     ) -> list[Outcome]:
         parts, unread = [], {}
         with ExitStack() as stack:
             for index, (_, source) in enumerate(batch):
                 try:
-                    file = stack.enter_context(opened(source))
+                    file = stack.enter_context(opened(as_file(source, sample_rate)))
                     parts.append(("file", (str(index), Snapshot(file))))
-                except OSError as error:
+                except FILE_ERRORS as error:
                     unread[index] = problem(error)
             reply = parts and self._read("POST", "/classify/many", params=query, files=parts)
         answers = iter(Outcomes.model_validate_json(reply).results if reply else ())

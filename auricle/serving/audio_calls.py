@@ -9,7 +9,7 @@ from auricle.analysis.describe import check_top_k
 from auricle.analysis.detect import Detector, detect
 from auricle.analysis.embed import embed
 from auricle.analysis.stream import Stream
-from auricle.api.inputs import Chunks, Source, Sources, named, opened
+from auricle.api.inputs import Audio, Chunks, Source, Sources, as_file, named, opened
 from auricle.api.names import check_task_ids
 from auricle.api.operating_point import EventOptions, EventRequest, Thresholds
 from auricle.api.replies import (
@@ -19,6 +19,7 @@ from auricle.api.replies import (
     Encoding,
     Message,
     Outcome,
+    OutcomeList,
     problem,
 )
 from auricle.audio.pcm import pcm_blocks
@@ -34,9 +35,10 @@ class AudioCalls:
 
     def classify(
         self,
-        audio: Source,
+        audio: Audio,
         task: str,
         *,
+        sample_rate: int | None = None,
         top_k: int = defaults.TOP_K,
         version: int | None = None,
         channel: int | None = None,
@@ -45,27 +47,30 @@ class AudioCalls:
         ticket = self._ticket(task)
         choice = self._runtime.router.choose(task, version, ticket)
         most_s = longest_s([choice.loaded], top_k)
-        return self._classify(audio, [choice], top_k, channel, most_s, ticket)[0]
+        file = as_file(audio, sample_rate)
+        return self._classify(file, [choice], top_k, channel, most_s, ticket)[0]
 
     def classify_many(
         self,
         audio: Sources,
         tasks: str | Sequence[str],
         *,
+        sample_rate: int | None = None,
         top_k: int = defaults.TOP_K,
         version: int | None = None,
         channel: int | None = None,
-    ) -> list[Outcome]:
+    ) -> OutcomeList:
         check_top_k(top_k)
         names = check_task_ids(tasks)
         ticket = self._ticket(names[0])
         choices = [self._runtime.router.choose(task, version, ticket) for task in names]
-        outcomes: list[Outcome] = []
+        outcomes = OutcomeList()
         for index, (name, source) in enumerate(named(audio)):
             if index % defaults.MAX_FILES == 0:  # as many as share a request, and so its limit
                 left_s = longest_s([choice.loaded for choice in choices], top_k)
             try:
-                replies = self._classify(source, choices, top_k, channel, left_s, ticket)
+                file = as_file(source, sample_rate)
+                replies = self._classify(file, choices, top_k, channel, left_s, ticket)
             except FILE_ERRORS as error:
                 outcomes += (Outcome(file=name, task=t, error=problem(error)) for t in names)
             else:
@@ -75,9 +80,10 @@ class AudioCalls:
 
     def detect(
         self,
-        audio: Source,
+        audio: Audio,
         task: str,
         *,
+        sample_rate: int | None = None,
         threshold: Thresholds = None,
         version: int | None = None,
         channel: int | None = None,
@@ -88,7 +94,7 @@ class AudioCalls:
         detector = Detector(
             self._runtime.engine, choice.loaded, threshold, EventRequest.of(options), ticket
         )
-        with opened(audio) as file:
+        with opened(as_file(audio, sample_rate)) as file:
             return choice.signed(detect(detector, file, channel))
 
     def stream(
@@ -119,9 +125,10 @@ class AudioCalls:
 
     def embed(
         self,
-        audio: Source,
+        audio: Audio,
         task: str | None = None,
         *,
+        sample_rate: int | None = None,
         window_s: float | None = None,
         version: int | None = None,
         channel: int | None = None,
@@ -129,7 +136,7 @@ class AudioCalls:
         ticket = self._ticket(task or "")
         if (version if task is None else window_s) is not None:
             raise BadRequest("window_s is for the bare backbone alone, and version for a task.")
-        with opened(audio) as file:
+        with opened(as_file(audio, sample_rate)) as file:
             if task is None:
                 bare = self._runtime.bare_branch(window_s)
                 return embed(self._runtime.engine, [bare], file, channel, ticket)

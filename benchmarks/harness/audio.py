@@ -18,6 +18,11 @@ def read(path: Path) -> Floats:
         return np.concatenate(list(recording.blocks(RATE)))
 
 
+def levelled(samples: Floats) -> Floats:
+    """At an RMS of 1."""
+    return np.asarray((samples - samples.mean()) / samples.std(), np.float32)
+
+
 def encode(samples: Floats, container: str, codec: str, rate: int, bit_rate: int = 0) -> bytes:
     with av.open(buffer := io.BytesIO(), "w", container) as output:
         stream = output.add_stream(codec, rate, layout="mono")

@@ -11,7 +11,7 @@ from auricle.audio.front_end import Floats
 from auricle_training.data.clips import Clip
 from auricle_training.measure.events.sweep import Tally
 from auricle_training.measure.events.truth import Annotated
-from benchmarks.harness.audio import RATE, read
+from benchmarks.harness.audio import RATE, levelled, read
 from benchmarks.harness.bench import Bench, Rows
 from tests.makers import wav
 
@@ -26,7 +26,7 @@ def events(bench: Bench) -> Rows:
     tasks = {"keywords": (data.words("test"), 1), "esc50": (data.folds(5), 5)}  # and clip lengths
     backgrounds = {"speech": data.held_out_speech(), "outdoors": data.held_out_outdoors()}
     for name, paths in backgrounds.items():
-        background = np.concatenate([_levelled(read(path)) for path in paths])
+        background = np.concatenate([levelled(read(path)) for path in paths])
         for task, (clips, clip_s) in tasks.items():
             clips = clips[: bench.size(len(clips), 2)]
             trials = {f"{db} dB": _recordings(clips, clip_s, background, db) for db in _OVER_DB}
@@ -59,13 +59,8 @@ def _recordings(
         audio = np.resize(np.roll(background, -first * slot), (len(own) + 1) * slot)
         spans = defaultdict(list)
         for number, clip in enumerate(own, start=1):
-            sound = _levelled(read(clip.path))[: slot // 3] * 10 ** (over_db / 20)
+            sound = levelled(read(clip.path))[: slot // 3] * 10 ** (over_db / 20)
             start = number * slot + int(random.integers(slot // 4))
             audio[start : start + len(sound)] += sound
             spans[clip.labels[0]].append((start / RATE, (start + len(sound)) / RATE))
         yield audio, Annotated(own[0].path, spans, _ALL)
-
-
-def _levelled(samples: Floats) -> Floats:
-    """At an RMS of 1."""
-    return np.asarray((samples - samples.mean()) / samples.std(), np.float32)

@@ -1,25 +1,19 @@
 """What the command prints. Labels and file names are users' text, so they are never markup."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from typing import Any, TypeVar
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 from rich.console import Console
-from rich.progress import Progress as Bar
-from rich.progress import TimeElapsedColumn
 from rich.table import Table
 from rich.text import Text
 
 from auricle.api.escaping import plain
-from auricle_training.progress import Progress
+from auricle_training.progress import Shown, warn
 
-T = TypeVar("T")
-
-_FIRST_LINE_S, _LINE_S = 5, 30
+__all__ = ["Shown", "say", "say_json", "table", "warn"]
 
 _out = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
-_err = Console(markup=False, emoji=False, highlight=False, soft_wrap=True, stderr=True)
 
 
 def say(*cells: object) -> None:
@@ -30,11 +24,6 @@ def say_json(value: Any) -> None:
     print(json.dumps(value), flush=True)
 
 
-def warn(message: object) -> None:
-    for line in str(message).split("\n"):
-        _err.print(plain(line))
-
-
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     grid = Table(*header, box=None, pad_edge=False)
     for column in grid.columns:
@@ -42,41 +31,3 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     for row in rows:
         grid.add_row(*(Text(plain(cell)) for cell in row))
     _out.print(grid, soft_wrap=False)
-
-
-class Shown(Progress):
-    """A bar with the time left on a terminal. In a log, a line about every half minute."""
-
-    def say(self, message: str) -> None:
-        warn(message)
-
-    def track(self, items: Iterable[T], title: str, total: int) -> Iterable[T]:
-        with self.meter(title, total) as show:
-            for done, item in enumerate(items, start=1):
-                yield item
-                show(done)
-
-    @contextmanager
-    def meter(self, title: str, total: int) -> Iterator[Callable[[float], None]]:
-        """Gives a function that takes how many are done, which need not be a whole number."""
-        if _err.is_terminal:
-            columns = *Bar.get_default_columns(), TimeElapsedColumn()
-            # Rich would send what is printed meanwhile to the terminal, even from a pipe.
-            with Bar(
-                *columns, console=_err, transient=True, redirect_stdout=_out.is_terminal
-            ) as bar:
-                task = bar.add_task(title, total=total)
-                yield lambda done: bar.update(task, completed=done)
-            return
-        start = _err.get_time()
-        due = start + _FIRST_LINE_S
-
-        def show(done: float) -> None:
-            nonlocal due
-            if (now := _err.get_time()) >= due and done < total:
-                due, minutes = now + _LINE_S, (now - start) / 60
-                left = f"{minutes / done * (total - done):.1f} minutes left" if done else None
-                time = left or f"after {minutes:.1f} minutes"
-                warn(f"{title}: {round(done, 2):g} of {total}, {time}")
-
-        yield show

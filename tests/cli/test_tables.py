@@ -3,7 +3,7 @@ import threading
 
 import pytest
 
-from auricle_cli import console
+from auricle_training import progress
 from auricle_cli.commands.audio.batch import Job
 from auricle_cli.commands.audio.tables import Tables
 from auricle_training.data.read import read_data
@@ -78,8 +78,8 @@ def test_a_long_file_shows_how_far_it_has_been_read(tmp_path, monkeypatch, capsy
 
     job = Job(work, [path])
     reading.wait()
-    monkeypatch.setattr(console._err, "get_time", iter([0, 60]).__next__)
-    with console.Shown().meter("Listening", 1) as show:
+    monkeypatch.setattr(progress._err, "get_time", iter([0, 60]).__next__)
+    with progress.Shown().meter("Listening", 1) as show:
         show(job.files_read())
     seen.set()
     assert capsys.readouterr().err == "Listening: 0.25 of 1, 3.0 minutes left\n"

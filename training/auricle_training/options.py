@@ -2,16 +2,31 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
+from pydantic import AfterValidator, Field
+
+from auricle.errors import BadRequest
 from auricle.model.profile import Attention, Purpose
 
 Method = Literal["auto", "adapter", "linear", "anomaly", "sls"]
 ProfileName = Literal["fast", "paper"]
+WINDOWS_S, RATES = (0.05, 10), (1000, 384_000)  # the least and the most
+
+
+def _existing(path: Path) -> Path:
+    if not (path := path.expanduser()).exists():
+        raise ValueError(f"{path} does not exist")
+    return path
+
+
+Existing = Annotated[Path, AfterValidator(_existing)]
 
 
 @dataclass(frozen=True)
 class Options:
+    """`auricle.train` checks its arguments against these types."""
+
     task: str
     method: Method = "auto"
     profile: ProfileName | None = None
@@ -19,18 +34,22 @@ class Options:
     backbone: str | None = None
     device: str = "auto"
     test_fold: int | None = None
-    epochs: int | None = None
-    window_s: float | None = None
-    sample_rate: int | None = None
+    epochs: Annotated[int, Field(ge=1)] | None = None
+    window_s: Annotated[float, Field(ge=WINDOWS_S[0], le=WINDOWS_S[1])] | None = None
+    sample_rate: Annotated[int, Field(ge=RATES[0], le=RATES[1])] | None = None
     keep_level: bool = False
     background: tuple[str, ...] = ()
     foreground: tuple[str, ...] = ()
-    negatives: tuple[Path, ...] = ()
-    start_from: Path | None = None
-    teacher: Path | None = None
+    negatives: tuple[Existing, ...] = ()
+    start_from: Existing | None = None
+    teacher: Existing | None = None
     drop_labels: bool = False
     credit: str = ""
-    seed: int = 0
+    seed: Annotated[int, Field(ge=0)] = 0
+
+    def __post_init__(self) -> None:
+        if self.epochs and self.method in ("linear", "anomaly"):
+            raise BadRequest(f"--method {self.method} has no epochs.")
 
     @property
     def purpose(self) -> Purpose:

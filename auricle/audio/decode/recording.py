@@ -8,7 +8,8 @@ import av
 import numpy as np
 from av.container import InputContainer
 
-from auricle.audio.convert import Block, check_layout, mono, resampled, to_floats
+from auricle.api.inputs.arrays import check_layout
+from auricle.audio.convert import Block, mono, resampled, to_floats
 from auricle.audio.decode.container import Part, long_ogg_s, open_part, parts
 from auricle.audio.decode.faults import Faults
 from auricle.audio.decode.plain_wav import Samples, plain_wav

@@ -3,14 +3,14 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, BadParameter, Option
+from typer import Argument, Option
 
 from auricle.api.names import check_task_id
 from auricle.model.profile import Attention
 from auricle_cli import flags
 from auricle_cli.console import Shown, say, warn
 from auricle_training.data.clips import DataSet
-from auricle_training.options import Method, Options, ProfileName
+from auricle_training.options import RATES, WINDOWS_S, Method, Options, ProfileName
 
 Data = Annotated[Path, Argument(exists=True, help="A folder or a table of labelled clips.")]
 GroupBy = Annotated[
@@ -53,10 +53,10 @@ def train(
     negatives: Negatives = None,
     epochs: Annotated[int | None, Option(min=1, help="Default: from the clips.")] = None,
     window: Annotated[
-        float | None, Option(min=0.05, max=10, help="Seconds. Default: from the clips.")
+        float | None, Option(min=WINDOWS_S[0], max=WINDOWS_S[1], help="Seconds. Default: from the clips.")
     ] = None,
     sample_rate: Annotated[
-        int | None, Option(min=1000, max=384_000, help="Default: from the clips.")
+        int | None, Option(min=RATES[0], max=RATES[1], help="Default: from the clips.")
     ] = None,
     keep_level: Annotated[bool, Option("--keep-level", help="Loudness matters.")] = False,
     background: Annotated[
@@ -86,8 +86,6 @@ def train(
     from auricle.client.client import Client
 
     check_task_id(task)
-    if epochs and method in ("linear", "anomaly"):
-        raise BadParameter(f"--method {method} has no epochs.")
     out = out or Path(f"{task}.safetensors")
     clips = read_clips(data, group_by, label_from, label_column, file_pattern)
 
@@ -133,5 +131,5 @@ def read_clips(
     data = read_data(
         path, group_by, label_from=label_from, label_column=label_column, file_pattern=file_pattern
     )
-    warn("\n".join([f"{len(data.clips)} clips in {data.layout}.", *data.notes]))
+    warn(data.summary)
     return data

@@ -1,14 +1,13 @@
 """A task as one of the protocol's models: its inputs and outputs, and what they mean."""
 
-import struct
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from auricle.api.inputs.arrays import SOURCE_RATES, as_wav
 from auricle.api.replies import Classification
-from auricle.audio.convert import SOURCE_RATES
 from auricle.errors import BadRequest, TooLarge
 from auricle_server.kserve.tensors import InferRequest, Tensor
 
@@ -75,14 +74,7 @@ def clips(tensors: Sequence[Tensor]) -> Iterator[bytes]:
         raise inputs["sample_rate"].refusal("must hold one rate, or one for each clip")
     if not SOURCE_RATES[0] <= rates.min() <= rates.max() <= SOURCE_RATES[-1]:
         raise inputs["sample_rate"].refusal(f"must be {SOURCE_RATES[0]} to {SOURCE_RATES[-1]} Hz")
-    return map(_wav, samples, np.resize(rates, len(samples)).tolist())
-
-
-def _wav(samples: NDArray[np.float32], rate: int) -> bytes:
-    floats, mono, width, size = 3, 1, samples.itemsize, samples.nbytes
-    form = struct.pack("<HHIIHH", floats, mono, rate, width * rate, width, 8 * width)
-    head = struct.pack("<4sI8sI16s4sI", b"RIFF", 36 + size, b"WAVEfmt ", 16, form, b"data", size)
-    return head + samples.data
+    return map(as_wav, samples, np.resize(rates, len(samples)).tolist())
 
 
 def wanted(request: InferRequest) -> dict[str, bool]:

@@ -28,6 +28,10 @@ class DataSet:
     notes: tuple[str, ...] = ()  # what the reader assumed or left out, for the user to see
     hint: str | None = None  # for clips with no labels or just one: a sentence on how to get more
 
+    @property
+    def summary(self) -> str:
+        return "\n".join([f"{len(self.clips)} clips in {self.layout}.", *self.notes])
+
 
 def in_test_set(clips: Sequence[Clip], test_fold: int | None) -> list[bool]:
     if test_fold is None:

@@ -28,7 +28,7 @@ from auricle_training.data.tables.table import Table
 
 
 def read_data(
-    path: Path,
+    source: Path | Table,
     group_by: str | None = None,
     *,
     label_from: str | None = None,
@@ -41,17 +41,18 @@ def read_data(
     `label_from` is such an expression too. `file_pattern` makes a file's path out of a row, as
     `songs/xc{file_id}.ogg` does.
     """
-    path = Path(os.path.abspath(path))
-    if not path.exists():
-        raise BadData(f"{path} does not exist. Give a folder of clips, or a table that lists them.")
+    if isinstance(source, Path) and not (source := Path(os.path.abspath(source))).exists():
+        raise BadData(
+            f"{source} does not exist. Give a folder of clips, or a table that lists them."
+        )
     if label_from is not None and label_column is not None:
         raise BadData("--label-from and --label-column both give the labels. Leave one out.")
     try:
-        data = _read(path, Sources(label_column, file_pattern), group_by, label_from)
+        data = _read(source, Sources(label_column, file_pattern), group_by, label_from)
     except OSError as error:
-        raise BadData(f"Cannot read {error.filename or path}: {error.strerror or error}.") from None
+        raise BadData(f"Cannot read {error.filename or source}: {error.strerror or error}.") from None
     if not data.clips:
-        raise BadData(f"{path} lists no clips. Add a line for each one.")
+        raise BadData(f"{source} lists no clips. Add a line for each one.")
     data = keep_events_out_of_background(unify_labels(rename_nocall(data)))
     clips = sorted(data.clips, key=lambda c: (c.path.parts, c.start_s, c.end_s or 0, c.labels))
     return replace(data, clips=tuple(clips), notes=(*data.notes, *_note_several_labels(clips)))
@@ -64,8 +65,8 @@ def _note_several_labels(clips: list[Clip]) -> list[str]:
     return [note] if several else []
 
 
-def _read(path: Path, sources: Sources, group_by: str | None, label_from: str | None) -> DataSet:
-    column = None
+def _read(source: Path | Table, sources: Sources, group_by: str | None, label_from: str | None) -> DataSet:
+    column, path = None, source.path if isinstance(source, Table) else source
     if path.is_dir():
         root, files = path, list(visible_files(path))
         locator = Locator(root, files)
@@ -79,11 +80,11 @@ def _read(path: Path, sources: Sources, group_by: str | None, label_from: str | 
     elif not asks_for_table and is_speech_commands(path):
         data = read_speech_commands(root, files)
     else:
-        _find_sources(path, files, sources)
+        _find_sources(source, files, sources)
         if label_from is not None and (asks_for_table or not path.is_dir()):
             sources.tables += map(_awaiting_labels, sources.unlabelled)
         if asks_for_table or not path.is_dir():
-            _require_table(path, sources, locator)
+            _require_table(source, sources, locator)
         column = _column_named(group_by, sources)
         if sources.tables:
             data = _note_unlisted(read_clip_tables(sources.tables, locator, column), root, files)
@@ -101,29 +102,32 @@ def _read(path: Path, sources: Sources, group_by: str | None, label_from: str | 
     return group_by_pattern(data, root, group_by, headings)
 
 
-def _find_sources(path: Path, files: list[Path], into: Sources) -> None:
-    if path.is_dir():
-        find_sources(path, files, into)
-    elif is_audio(path):
-        raise BadData(f"{path} is one audio file. Give its folder, or a table that lists clips.")
+def _find_sources(source: Path | Table, files: list[Path], into: Sources) -> None:
+    if isinstance(source, Table):
+        into.add_table(source)
+    elif source.is_dir():
+        find_sources(source, files, into)
+    elif is_audio(source):
+        raise BadData(f"{source} is one audio file. Give its folder, or a table that lists clips.")
     else:
-        into.add(path)
+        into.add(source)
 
 
 def _awaiting_labels(table: Table) -> Table:
     return replace(table.with_column(["unlabelled"] * len(table.rows)), label=len(table.header))
 
 
-def _require_table(path: Path, sources: Sources, locator: Locator) -> None:
+def _require_table(source: Path | Table, sources: Sources, locator: Locator) -> None:
     """A table was given, or a flag that only a table can answer."""
-    if _tables(sources) or (sources.audacity and not path.is_dir()):
+    is_folder = isinstance(source, Path) and source.is_dir()
+    if _tables(sources) or (sources.audacity and not is_folder):
         return
-    if path.is_dir() and not sources.headless:
+    if is_folder and not sources.headless:
         raise BadData(
-            f"{path} holds no table, which --label-column and --file-pattern are for. "
-            + suggest_label_from([relative_name(file, path) for file in locator.audio])
+            f"{source} holds no table, which --label-column and --file-pattern are for. "
+            + suggest_label_from([relative_name(file, locator.root) for file in locator.audio])
         )
-    table = sources.headless[0] if path.is_dir() else path
+    table = sources.headless[0] if is_folder else source
     raise BadData(explain(table, locator.audio, sources.label_column, sources.file_pattern))
 
 

@@ -41,7 +41,7 @@ class Sources:
 
     def add(self, path: Path) -> None:
         if path.suffix.lower() == ".json":
-            if not self._add_table(label_studio.json_table(path, read_text(path))):
+            if not self.add_table(label_studio.json_table(path, read_text(path))):
                 self.headless.append(path)
             return
         is_table = path.suffix.lower() in SUFFIXES
@@ -57,7 +57,7 @@ class Sources:
         # A line of a read-me may begin "Audio, ...", but it has no tabs.
         if not tables and (is_table or find_delimiter(text, self._names_files) == "\t"):
             tables = open_tables(path, self._names_files)
-        added = [self._add_table(table) for table in tables]
+        added = [self.add_table(table) for table in tables]
         if not any(added) and (is_table or tables):
             self.headless.append(path)
 
@@ -74,7 +74,7 @@ class Sources:
             return all(columns.key(name) in keys for name in fields(self.file_pattern))
         return len(keys) > 1 and any(key in columns.FILE for key in keys)
 
-    def _add_table(self, table: Table) -> bool:
+    def add_table(self, table: Table) -> bool:
         """False if it does not give both files and labels."""
         if self.file_pattern:
             if not self._names_files(table.header):

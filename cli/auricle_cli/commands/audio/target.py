@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from typer import Context
@@ -41,13 +40,10 @@ def open_target(context: Context, tasks: Sequence[str]) -> tuple[Calls, list[str
         own = (m for x, m in zip(tasks, manifests, strict=True) if _is_file(x))
         backbones = [backbone for m in own for backbone in m.find_backbones().given]
 
-    from auricle.store.store import Store
+    from auricle.local import Unpublished
 
-    store = Store(context.with_resource(TemporaryDirectory(prefix="auricle-")))
-    store.initialise([])  # without the shipped tasks
-    local = auricle.Local(store, backbone=backbones, **engine)
-    for data, task in zip(files, ids, strict=True):
-        local.publish(data, task)
+    local = Unpublished(dict(zip(ids, files, strict=True)), backbone=backbones, **engine)
+    context.with_resource(local.folder)
     return local, ids
 
 

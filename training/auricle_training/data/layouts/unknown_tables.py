@@ -17,13 +17,13 @@ from auricle_training.data.text import read_text
 
 
 def explain(
-    path: Path, audio: list[Path], label_column: str | None, file_pattern: str | None
+    source: Path | Table, audio: list[Path], label_column: str | None, file_pattern: str | None
 ) -> str:
-    table = _open(path)
+    table = source if isinstance(source, Table) else _open(source)
     if table is None:
         return (
-            f"{path} has no header row that names both a file column and a label column. Head the "
-            "two columns `file` and `label`, and separate them with a comma, semicolon or tab."
+            f"{source} has no header row that names both a file column and a label column. Head "
+            "the two columns `file` and `label`, and separate them with a comma, semicolon or tab."
         )
     asked = [
         *([label_column] if label_column else []),

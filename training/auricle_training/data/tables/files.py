@@ -38,7 +38,7 @@ def open_tables(path: Path, is_header: HeaderTest) -> list[Table]:
 def records_table(path: Path, records: list[tuple[int, dict[str, Any]]]) -> Table:
     """From JSON objects, each with its place in the file."""
     header = list(dict.fromkeys(name for _, record in records for name in record))
-    rows = [Row(n, [_cell(record.get(name)) for name in header]) for n, record in records]
+    rows = [Row(n, [as_cell(record.get(name)) for name in header]) for n, record in records]
     return Table(path, header, rows)
 
 
@@ -81,7 +81,7 @@ def _open_workbook(path: Path, is_header: HeaderTest) -> list[Table]:
 
 
 def _sheet_rows(sheet: CalamineSheet) -> list[Row]:
-    grid = [[_cell(value) for value in row] for row in sheet.to_python(skip_empty_area=False)]
+    grid = [[as_cell(value) for value in row] for row in sheet.to_python(skip_empty_area=False)]
     for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
         for cells in grid[top + 1 : bottom + 1]:  # one label merged down over its files
             cells[left : left + 1] = grid[top][left : left + 1]
@@ -103,7 +103,7 @@ def _open_json_lines(path: Path, text: str) -> Table:
     return records_table(path, list(records.items()))
 
 
-def _cell(value: object) -> str:
+def as_cell(value: object) -> str:
     if isinstance(value, float) and value.is_integer():
         return str(int(value))  # a workbook keeps the label 3 as 3.0
     if isinstance(value, list | dict):

@@ -1,68 +1,21 @@
-"""The forms in which a caller can hand over a file, or the samples of a stream."""
+"""A stream's chunks, as bytes or arrays -> raw samples."""
 
-import io
-import os
-import shutil
 import struct
 import sys
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import chain
-from tempfile import TemporaryFile
-from typing import IO, Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
+from auricle.api.inputs.arrays import FEW_CHANNELS, as_numpy, is_array
 from auricle.api.replies import Encoding
 from auricle.errors import BadRequest
 
-Source = str | os.PathLike[str] | bytes | IO[bytes]
-Sources = Source | Sequence[Source | tuple[str, Source]]
 Chunks = Iterable[Any]  # each is bytes or an array; Python 3.11 has no type for a buffer
 
 _FULL_SCALE = {"h": 2**15, "i": 2**31, "e": 1, "f": 1, "d": 1}  # by `struct` code
 _CODES: dict[str, str] = {"s16le": "h", "f32le": "f"}
-_FEW_CHANNELS = 8
 _VALUES_AT_ONCE = 2**16
-
-
-@contextmanager
-def opened(source: Source) -> Iterator[IO[bytes]]:
-    """An open file is read from its start, and is left open. A pipe is first copied to disk."""
-    with ExitStack() as stack:
-        if isinstance(source, str | os.PathLike):
-            source = stack.enter_context(open(source, "rb"))
-        file = io.BytesIO(source) if isinstance(source, bytes) else source
-        if not file.seekable():
-            pipe, file = file, stack.enter_context(TemporaryFile())
-            shutil.copyfileobj(pipe, file)
-        file.seek(0)
-        yield file
-
-
-class Snapshot(io.RawIOBase):
-    """A file at its present length. An upload states that first, and a recorder may still write."""
-
-    def __init__(self, file: IO[bytes]) -> None:
-        self._file, self._length = file, file.seek(0, os.SEEK_END)
-        file.seek(0)
-
-    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        if whence == os.SEEK_END:
-            return self._file.seek(self._length + offset)
-        return self._file.seek(offset, whence)
-
-    def read(self, size: int = -1) -> bytes:
-        left = self._length - self._file.tell()
-        return self._file.read(left if size < 0 else min(size, left))
-
-
-def named(sources: Sources) -> Iterator[tuple[str, Source]]:
-    """A file's name is the one given with it, or its path, or else its position."""
-    one = isinstance(sources, str | bytes) or not isinstance(sources, Sequence)
-    for index, source in enumerate(cast(Sequence[Source], [sources] if one else sources)):
-        if isinstance(source, tuple):
-            yield source
-        else:
-            yield os.fspath(source) if isinstance(source, str | os.PathLike) else str(index), source
 
 
 class RawSamples(NamedTuple):
@@ -94,12 +47,12 @@ def _views(chunks: Chunks, channels: int | None) -> Iterator[memoryview]:
 
 
 def _is_recording(shape: tuple[int, ...], channels: int | None) -> bool:
-    return shape[0] <= 2 or shape[1] <= _FEW_CHANNELS if channels is None else channels in shape
+    return shape[0] <= 2 or shape[1] <= FEW_CHANNELS if channels is None else channels in shape
 
 
 def _view(chunk: Any) -> memoryview:
     try:
-        return memoryview(chunk.__array__() if hasattr(chunk, "__array__") else chunk)
+        return memoryview(as_numpy(chunk) if is_array(chunk) else chunk)
     except (TypeError, ValueError, RuntimeError) as error:
         raise BadRequest(
             f"A chunk must be bytes or an array of samples, and this {type(chunk).__name__} is "
@@ -125,7 +78,7 @@ def _channels(view: memoryview) -> int:
     if view.ndim != 2 or not view.shape or _code(view) is None:
         return 1
     rows, columns = view.shape
-    return columns if columns <= max(rows, _FEW_CHANNELS) else rows
+    return columns if columns <= max(rows, FEW_CHANNELS) else rows
 
 
 def _encoded(view: memoryview, channels: int, encoding: Encoding) -> Iterator[bytes]:
