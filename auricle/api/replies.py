@@ -77,8 +77,16 @@ class Outcome(BaseModel):
 class OutcomeList(list[Outcome]):
     def to_pandas(self) -> "DataFrame":
         """A row for each file under each task, with its label or its error."""
-        rows = (dict(x) | dict(x.result or ()) | {"error": x.error and x.error.message} for x in self)
-        types = {"file": "string", "task": "string", "version": "Int64", "label": "string", "score": "float"}
+        rows = (
+            dict(x) | dict(x.result or ()) | {"error": x.error and x.error.message} for x in self
+        )
+        types = {
+            "file": "string",
+            "task": "string",
+            "version": "Int64",
+            "label": "string",
+            "score": "float",
+        }
         return _frame(rows, **types, status="string", duration_s="float", error="string")
 
 
@@ -105,7 +113,9 @@ class Detection(BaseModel):
     def to_pandas(self) -> "DataFrame":
         """A row for each event."""
         rows = map(dict, self.events)
-        return _frame(rows, start_s="float", end_s="float", label="string", score="float", status="string")
+        return _frame(
+            rows, start_s="float", end_s="float", label="string", score="float", status="string"
+        )
 
 
 class WindowMessage(Segment):

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from auricle.api.inputs.arrays import check_layout
 from auricle.api.inputs import Chunks, raw_samples
+from auricle.api.inputs.arrays import check_layout
 from auricle.api.replies import Encoding
 from auricle.audio.convert import Block, mono, to_floats
 from auricle.errors import BadAudio, BadRequest

@@ -241,7 +241,11 @@ class Client(Calls):
             return self._read("POST", path, params=query, content=Snapshot(file))
 
     def _classify_batch(
-        self, batch: list[tuple[str, Audio]], sample_rate: int | None, tasks: list[str], query: dict[str, Any]
+        self,
+        batch: list[tuple[str, Audio]],
+        sample_rate: int | None,
+        tasks: list[str],
+        query: dict[str, Any],
     ) -> list[Outcome]:
         parts, unread = [], {}
         with ExitStack() as stack:

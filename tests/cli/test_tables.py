@@ -3,9 +3,9 @@ import threading
 
 import pytest
 
-from auricle_training import progress
 from auricle_cli.commands.audio.batch import Job
 from auricle_cli.commands.audio.tables import Tables
+from auricle_training import progress
 from auricle_training.data.read import read_data
 from tests.makers import BEEPS, HIGH, LOW, scene, wav
 from tests.servers import COMMAND, auricle

@@ -26,7 +26,11 @@ def test_a_task_is_trained_used_saved_and_published(
     monkeypatch.setenv("AURICLE_ADMIN_TOKEN", TOKEN)
 
     task = auricle.train(
-        str(data), task="python.beeps", method="linear", negatives=negatives, backbone=backbone.folder
+        str(data),
+        task="python.beeps",
+        method="linear",
+        negatives=negatives,
+        backbone=backbone.folder,
     )
     assert "12 clips in a folder per class" in capsys.readouterr().err
     assert task.labels == ["background", "high", "low"]

@@ -34,7 +34,9 @@ class Report(str):
 
     def _repr_html_(self) -> str:
         style = "width: 100%; height: 40rem; border: 0"
-        return f'<iframe title="Report" sandbox style="{style}" srcdoc="{html.escape(self)}"></iframe>'
+        return (
+            f'<iframe title="Report" sandbox style="{style}" srcdoc="{html.escape(self)}"></iframe>'
+        )
 
 
 class TrainedTask(Task):
@@ -89,9 +91,15 @@ def train(
     progress = Progress() if quiet else Shown()
     with TemporaryDirectory(prefix="auricle-") as folder:
         source, rate = _source(data, root, Path(folder), options.pop("sample_rate", None))
-        checked = _options(task=task, method=method, negatives=negatives, sample_rate=rate, **options)
+        checked = _options(
+            task=task, method=method, negatives=negatives, sample_rate=rate, **options
+        )
         clips = read_data(
-            source, group_by, label_from=label_from, label_column=label_column, file_pattern=file_pattern
+            source,
+            group_by,
+            label_from=label_from,
+            label_column=label_column,
+            file_pattern=file_pattern,
         )
         progress.say(clips.summary)
         file = task_path(out or folder, task)
@@ -99,7 +107,9 @@ def train(
         return TrainedTask(file, checked)
 
 
-def _source(data: Any, root: PathName | None, scratch: Path, rate: int | None) -> tuple[Path | Table, int | None]:
+def _source(
+    data: Any, root: PathName | None, scratch: Path, rate: int | None
+) -> tuple[Path | Table, int | None]:
     """And the task's sample rate: none, if the one that was given is that of the data's arrays."""
     if isinstance(data, str | os.PathLike):
         if root is not None:
@@ -126,6 +136,8 @@ def _options(**given: Any) -> Options:
     if isinstance(given.get("backbone"), os.PathLike):
         given["backbone"] = os.fspath(given["backbone"])
     try:
-        return TypeAdapter(Options).validate_python({x: v for x, v in given.items() if v is not None})
+        return TypeAdapter(Options).validate_python(
+            {x: v for x, v in given.items() if v is not None}
+        )
     except ValidationError as error:
         raise BadRequest(f"An argument is not valid ({describe(error.errors())}).") from None

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from auricle.audio.convert import SOURCE_RATES
+from auricle.api.inputs.arrays import SOURCE_RATES
 from auricle.audio.decode.sizes import wav_chunks
 from auricle.audio.decode.view import View
 

@@ -53,7 +53,8 @@ def train(
     negatives: Negatives = None,
     epochs: Annotated[int | None, Option(min=1, help="Default: from the clips.")] = None,
     window: Annotated[
-        float | None, Option(min=WINDOWS_S[0], max=WINDOWS_S[1], help="Seconds. Default: from the clips.")
+        float | None,
+        Option(min=WINDOWS_S[0], max=WINDOWS_S[1], help="Seconds. Default: from the clips."),
     ] = None,
     sample_rate: Annotated[
         int | None, Option(min=RATES[0], max=RATES[1], help="Default: from the clips.")

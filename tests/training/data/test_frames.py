@@ -73,7 +73,8 @@ def test_audio_in_the_frame_is_written_once_at_its_rate(read):
     first, second = tone(440, 3), {"array": tone(880).tolist(), "sampling_rate": 8000, "path": "x"}
     clips = read(FRAME.assign(audio=[first, first, second]), rate=22_050)
     assert [replace(x, path=x.path.name) for x in clips] == [
-        replace(x, path=name) for x, name in zip(read(FRAME), ["row-0"] * 2 + ["row-2"], strict=True)
+        replace(x, path=name)
+        for x, name in zip(read(FRAME), ["row-0"] * 2 + ["row-2"], strict=True)
     ]
     rates = [int.from_bytes(x.path.read_bytes()[60:64], "little") for x in clips]
     assert rates == [22_050, 22_050, 8000]

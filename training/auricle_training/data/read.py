@@ -50,7 +50,9 @@ def read_data(
     try:
         data = _read(source, Sources(label_column, file_pattern), group_by, label_from)
     except OSError as error:
-        raise BadData(f"Cannot read {error.filename or source}: {error.strerror or error}.") from None
+        raise BadData(
+            f"Cannot read {error.filename or source}: {error.strerror or error}."
+        ) from None
     if not data.clips:
         raise BadData(f"{source} lists no clips. Add a line for each one.")
     data = keep_events_out_of_background(unify_labels(rename_nocall(data)))
@@ -65,7 +67,9 @@ def _note_several_labels(clips: list[Clip]) -> list[str]:
     return [note] if several else []
 
 
-def _read(source: Path | Table, sources: Sources, group_by: str | None, label_from: str | None) -> DataSet:
+def _read(
+    source: Path | Table, sources: Sources, group_by: str | None, label_from: str | None
+) -> DataSet:
     column, path = None, source.path if isinstance(source, Table) else source
     if path.is_dir():
         root, files = path, list(visible_files(path))

@@ -55,7 +55,9 @@ class FrameReader:
             values[audio] = list(map(self._file, range(len(rates)), values[audio], rates))
             header[audio] = header[audio] if keys[audio] in columns.FILE else "audio"
         elif (columns.is_raven(keys) or columns.is_birdnet(keys)) and not {*keys} & _NAMES_FILES:
-            raise BadData("The DataFrame does not say which recording its rows are in. Add a column `file`.")
+            raise BadData(
+                "The DataFrame does not say which recording its rows are in. Add a column `file`."
+            )
         cells = [
             [os.path.expanduser(_cell(x)) if key in columns.FILE else _cell(x) for x in column]
             for key, column in zip(keys, values, strict=True)
