@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from typing import IO
 
 import numpy as np
 
@@ -28,15 +29,21 @@ _KEPT_TILES = 64  # 16 MB
 class AudioFile:
     """Without `duration_s`, it decodes the whole recording first, and keeps the overview.
 
-    `check` is called between steps of a long job, and may raise to end it.
+    `check` is called between steps of a long job, and may raise to end it. `scanned` is the file to
+    decode, for a caller who watches its position.
     """
 
     def __init__(
-        self, opener: Opener, duration_s: float | None, check: Callable[[], None] = lambda: None
+        self,
+        opener: Opener,
+        duration_s: float | None,
+        check: Callable[[], None] = lambda: None,
+        *,
+        scanned: IO[bytes] | None = None,
     ) -> None:
         self._check, self._lock = check, threading.Lock()
         self._tiles: dict[tuple[int, int], Tile] = {}  # by level and index
-        with opener() as file, Recording(file) as recording:
+        with scanned or opener() as file, Recording(file) as recording:
             self._grid = grid = Grid(max(recording.sample_rate, MIN_SAMPLE_RATE))
             if duration_s is None:
                 stretches = grid.stretches(recording.blocks(grid.sample_rate))

@@ -111,3 +111,13 @@ def test_a_tile_that_fails_can_be_tried_again(shown):
     picture = shown.locator(".picture").bounding_box()
     assert loudest_x(shown) == pytest.approx(picture["x"] + picture["width"] * 0.5625, abs=3)
     expect(shown.locator(".failure")).to_be_hidden()
+
+
+def test_labels_at_the_edge_cover_none_of_the_others(shown):
+    boxes = [{"start_s": at_s, "end_s": at_s + 1, "label": "a long label"} for at_s in (270, 298)]
+    shown.evaluate("boxes => viewer.setBoxes(boxes)", boxes)
+    expect(shown.locator(".tag")).to_have_count(2)
+    first, second = (tag.bounding_box() for tag in shown.locator(".tag").all())
+    picture = shown.locator(".picture").bounding_box()
+    assert second["y"] >= first["y"] + first["height"]
+    assert second["x"] + second["width"] <= picture["x"] + picture["width"]

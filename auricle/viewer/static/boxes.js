@@ -2,8 +2,11 @@
 
 import { element } from "./page.js";
 
-const LABEL_PX = 7; // a letter's width, about
+const LABEL_PADDING_PX = 14;
 const LABEL_ROWS = 3;
+const CROWD_PX = 40; // more than one box in this width, on average
+
+const ruler = Object.assign(new OffscreenCanvas(1, 1).getContext("2d"), { font: "600 12px system-ui, sans-serif" }); // as `.tag`
 
 /** Puts a node over `{ start_s, end_s, low_hz, high_hz }`. The picture clips what is outside. */
 export function cover(node, box, source, view) {
@@ -21,28 +24,31 @@ export function boxNodes(boxes, source, view, width, pick) {
   const nodes = [];
   const taken = Array(LABEL_ROWS).fill(-1); // where each row's last label ends, in pixels
   const pixels = width / (view.end_s - view.start_s);
+  const inView = boxes.filter((box) => box.end_s >= view.start_s && box.start_s <= view.end_s);
+  const crowded = inView.length * CROWD_PX > width;
   let drawn_s = -Infinity;
-  for (const box of boxes) {
-    if (box.end_s < view.start_s || box.start_s > view.end_s) continue;
+  for (const box of inView) {
     const tiny = (box.end_s - box.start_s) * pixels < 2;
     if (tiny && (box.start_s - drawn_s) * pixels < 2) continue; // it would lie on the last
     drawn_s = box.start_s;
     const node = element("div", { className: `box ${box.kind ?? ""} ${tiny ? "tiny" : ""}` });
     const x = width * cover(node, box, source, view);
     nodes.push(node);
+    if (!box.label) continue;
 
     // In a crowd, labels stack up only over boxes that are wide enough to tell apart.
-    const rows = (box.end_s - box.start_s) * pixels > 4 * LABEL_PX ? taken : taken.slice(0, 1);
-    const row = rows.findIndex((end) => end <= x);
-    if (!box.label || row < 0) continue;
-    const size = LABEL_PX * (box.label.length + 2);
-    taken[row] = x + size;
+    const rows = !crowded || (box.end_s - box.start_s) * pixels > CROWD_PX ? taken : taken.slice(0, 1);
+    const size = Math.min(ruler.measureText(box.label).width + LABEL_PADDING_PX, width);
+    const left = Math.min(x, width - size);
+    const row = rows.findIndex((end) => end <= left);
+    if (row < 0) continue;
+    taken[row] = left + size;
     const label = element("button", { className: `tag ${box.kind ?? ""}`, tabIndex: -1 }, box.label);
     label.onclick = (event) => {
       event.stopPropagation();
       pick(box);
     };
-    label.style[x + size > width ? "right" : "left"] = x + size > width ? 0 : `${x}px`;
+    Object.assign(label.style, { left: `${left}px`, maxWidth: `${size}px` });
     label.style.setProperty("--row", row);
     nodes.push(label);
   }

@@ -12,6 +12,7 @@ export function element(tag, properties, ...children) {
 
 export const chip = (text, kind = "") => element("span", { className: `chip ${kind}` }, text);
 export const row = (...cells) => element("tr", {}, ...cells.map((cell) => element("td", {}, cell)));
+export const counted = (count, noun) => `${count.toLocaleString()} ${noun}${count === 1 ? "" : "s"}`;
 export const percent = (share) => (share == null ? "unmeasured" : `${(100 * share).toFixed(1)}%`);
 
 /** 62.34 -> "1:02.3", and 3723.4 -> "1:02:03.4". */
