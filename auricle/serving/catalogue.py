@@ -29,21 +29,27 @@ class Catalogue:
     def __init__(self, store: Store, shadow: Shadow) -> None:
         self._store, self._shadow = store, shadow
 
-    def summaries(self, prefix: str, after: str, namespace: str) -> Iterator[TaskSummary]:
+    def summaries(
+        self, prefix: str, after: str, namespace: str, contains: str = ""
+    ) -> Iterator[TaskSummary]:
         for task in self._store.task_ids():
-            if task > after and task.startswith(prefix) and in_namespace(task, namespace):
+            matches = task.startswith(prefix) and contains in task
+            if task > after and matches and in_namespace(task, namespace):
                 try:
                     if live := self._store.recent(task).live:
                         yield self._describe(task, live)[0]
                 except StoreError as error:
                     _log.error("The task %s cannot be listed. %s", task, error)
 
-    def page(self, prefix: str, after: str, limit: int, namespace: str) -> TaskPage:
-        found = list(islice(self.summaries(prefix, after, namespace), limit + 1))
+    def page(self, prefix: str, after: str, limit: int, namespace: str, contains: str) -> TaskPage:
+        found = list(islice(self.summaries(prefix, after, namespace, contains), limit + 1))
         return TaskPage(tasks=found[:limit], next=found[-2].task if len(found) > limit else None)
 
     def task(self, task: str) -> TaskDetail:
         return self.detail(self._store.history(task))
+
+    def labels(self, task: str, version: int | None) -> list[str]:
+        return self._store.files.manifest(task, self._store.resolve(task, version)).label_names
 
     def download(self, task: str, version: int | None) -> bytes:
         return self._store.files.read(task, self._store.resolve(task, version))

@@ -57,7 +57,10 @@ def test_a_route_takes_only_a_key_with_its_scope(http, client, method, path, sco
     assert status(bearer(client, "acme", [scope])) in (404, 422)
 
 
-@pytest.mark.parametrize(("method", "path", "_"), [*ROUTES, ("GET", "/tasks/{}", None)])
+@pytest.mark.parametrize(
+    ("method", "path", "_"),
+    [*ROUTES, ("GET", "/tasks/{}", None), ("GET", "/tasks/{}/labels", None)],
+)
 def test_a_key_cannot_tell_whether_another_namespace_has_a_task(http, client, method, path, _):
     headers = bearer(client, "acme", ALL)
     real, unreal = (

@@ -197,6 +197,7 @@ def test_openapi_describes_every_route(http):
         "/tasks": {"get", "post"},
         "/tasks/{task}": {"get", "delete"},
         "/tasks/{task}/file": {"get"},
+        "/tasks/{task}/labels": {"get"},
         "/tasks/{task}/live": {"put"},
         "/tasks/{task}/log": {"get"},
         "/tasks/{task}/rollout": {"put", "delete"},
@@ -210,3 +211,13 @@ def test_openapi_describes_every_route(http):
     assert "multipart/form-data" in paths["/classify"]["post"]["requestBody"]["content"]
     assert {"security", "requestBody"} <= set(paths["/tasks/{task}/live"]["put"])
     assert {http.get(path).status_code for path in ("/docs", "/healthz", "/readyz")} == {200}
+
+
+def test_tasks_are_found_by_any_part_of_their_id_and_versions_have_labels(http, client, backbone):
+    for labels in "ab", "cd":
+        client.publish(random_task(backbone, "plant.old-boiler-7", labels=labels).to_bytes())
+    found = http.get("/tasks?contains=boiler").json()["tasks"]
+    assert [each["task"] for each in found] == ["plant.old-boiler-7"]
+    path = "/tasks/plant.old-boiler-7/labels"
+    assert (http.get(path).json(), http.get(f"{path}?version=1").json()) == (["c", "d"], ["a", "b"])
+    assert http.get(f"{path}?version=3").status_code == 404

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Query, Request, Response
 from auricle import defaults
 from auricle.api.replies import LogPage, Scope, TaskDetail, TaskPage
 from auricle_server.auth import OPTIONAL, REQUIRED, Gate
-from auricle_server.request.parameters import tagged
+from auricle_server.request.parameters import Version, tagged
 from auricle_server.service import Service
 
 _ANY: tuple[Scope, ...] = ("classify", "download", "publish")
@@ -20,13 +20,14 @@ def task_routes(service: Service, gate: Gate) -> APIRouter:
     async def list_tasks(
         request: Request,
         prefix: str = "",
+        contains: Annotated[str, Query(description="Anywhere in the ID")] = "",
         after: Annotated[str, Query(description="The `next` of the page before")] = "",
         limit: Annotated[int, Query(ge=1, le=1000)] = defaults.PAGE,
     ) -> TaskPage:
         """The live tasks that the caller can reach, in order of ID."""
         namespace = gate.caller(request, *_ANY).namespace
         return await service.call(
-            lambda runtime: runtime.catalogue.page(prefix, after, limit, namespace)
+            lambda runtime: runtime.catalogue.page(prefix, after, limit, namespace, contains)
         )
 
     @router.get("/{task}", openapi_extra=OPTIONAL)
@@ -34,6 +35,12 @@ def task_routes(service: Service, gate: Gate) -> APIRouter:
         """A task's labels, versions, roll-out, measured accuracy and manifest."""
         gate.caller(request, *_ANY, task=task)
         return tagged(response, await service.call(lambda runtime: runtime.catalogue.task(task)))
+
+    @router.get("/{task}/labels", openapi_extra=OPTIONAL)
+    async def show_labels(request: Request, task: str, version: Version = None) -> list[str]:
+        """The labels of any stored version, to see what making it live would change."""
+        gate.caller(request, *_ANY, task=task)
+        return await service.call(lambda runtime: runtime.catalogue.labels(task, version))
 
     @router.get(
         "/{task}/file",
