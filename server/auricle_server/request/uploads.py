@@ -42,7 +42,7 @@ async def upload(request: Request, max_bytes: int, max_files: int = 1) -> AsyncI
     if media_type(request) != "multipart/form-data":
         with SpooledTemporaryFile(_IN_MEMORY_BYTES) as spool:
             body = UploadFile(spool, size=0)  # type: ignore[arg-type]
-            with _spooling():
+            with spooling():
                 async for chunk in chunks:
                     await body.write(chunk)
                 spool.seek(0)
@@ -52,7 +52,7 @@ async def upload(request: Request, max_bytes: int, max_files: int = 1) -> AsyncI
     small = int(request.headers.get("content-length", max_bytes)) <= _IN_MEMORY_BYTES
     parser.spool_max_size = _IN_MEMORY_BYTES // (1 if small else max_files)
     try:
-        with _spooling():
+        with spooling():
             form = await parser.parse()
     except (MultiPartException, FormParserError) as error:
         files = "one file" if max_files == 1 else f"up to {max_files} files"
@@ -75,7 +75,7 @@ def media_type(request: Request) -> str:
 
 
 @contextmanager
-def _spooling() -> Iterator[None]:
+def spooling() -> Iterator[None]:
     try:
         yield
     except OSError as error:
@@ -100,15 +100,19 @@ def parsed(model: type[M], data: bytes) -> M:
         ) from error
 
 
+def deadline(start: float, size: int) -> float:
+    """When more is due, by the event loop's clock, of an upload that has brought `size` bytes."""
+    return min(asyncio.get_running_loop().time(), start + size / MIN_BYTES_PER_S) + IDLE_S
+
+
 async def _chunks(request: Request, max_bytes: int) -> AsyncGenerator[bytes, None]:
     too_large = TooLarge(f"The upload is over the limit of {max_bytes // 2**20} MB. Send less.")
     if int(request.headers.get("content-length", 0)) > max_bytes:
         raise too_large
-    clock = asyncio.get_running_loop().time
-    start, size, stream = clock(), 0, request.stream()
+    start, size, stream = asyncio.get_running_loop().time(), 0, request.stream()
     while True:
         try:
-            async with asyncio.timeout_at(min(clock(), start + size / MIN_BYTES_PER_S) + IDLE_S):
+            async with asyncio.timeout_at(deadline(start, size)):
                 chunk = await anext(stream)
         except StopAsyncIteration:
             return
