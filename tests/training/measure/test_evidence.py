@@ -149,10 +149,10 @@ def test_the_report_plays_the_whole_window_of_an_event_or_a_stretch(run, tmp_pat
     run(tmp_path / "data", method="linear", window_s=1)
     page = (tmp_path / "task.html").read_text()
 
-    mistakes = page.partition("Worst mistakes")[2].partition("<h2>")[0]
+    mistakes = page.partition("What is confused with what")[2].partition("<h2>")[0]
     sounds = [io.BytesIO(base64.b64decode(x)) for x in re.findall(r'base64,([^"]*)', mistakes)]
-    assert [wave.Wave_read(sound).getnframes() for sound in sounds] == [16_000] * 12
-    assert re.search(r"from \d+\.33 s\n<td>cuckoo", page)
+    assert {wave.Wave_read(sound).getnframes() for sound in sounds} == {16_000}
+    assert re.search(r"Labelled “cuckoo”.*\n.*\n.*from \d+\.33 s", mistakes)
 
 
 def test_the_self_check_is_written_and_catches_swapped_labels(run, folder, engine):

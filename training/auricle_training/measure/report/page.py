@@ -1,11 +1,13 @@
-"""One self-contained HTML page about a trained task."""
+"""Gathers what the report shows and plays, and writes it."""
 
 import base64
 import io
+import os
 import wave
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -17,12 +19,21 @@ from auricle.task.manifest import Manifest
 from auricle_training.data.clips import Clip
 from auricle_training.measure.events.curves import Curves, event_headline, figure
 from auricle_training.measure.metrics import Verdict, calibration, headline
+from auricle_training.measure.report.advice import counted, next_steps, quoted
+from auricle_training.measure.report.confusions import Confusion, confusions_of, mistaken
 from auricle_training.prepare.decode import decode_clips
 
-_MISTAKES = 12
+_PLAYED = 12  # false alarms, and as many mistakes
+_CONFUSIONS = 6  # that are played
 _MATRIX_LABELS = 60  # past this, only the labels that are confused most
 _CONTEXT_S = 0.1  # played on each side of a false alarm
 _PLAYABLE_RATE = 48_000
+
+
+class _Played(NamedTuple):
+    confusion: Confusion
+    mistakes: list[Verdict]
+    example: Verdict | None  # of the label that was heard, to compare them with
 
 
 def write_report(
@@ -35,33 +46,41 @@ def write_report(
 ) -> None:
     """`heard` gives the window of a clip that the task scored."""
     rate = manifest.front_end.sample_rate
-    wrong = sorted((v for v in verdicts if not v.right), key=lambda verdict: -verdict.score)
-    worst = wrong[:_MISTAKES]
-    alarms = sorted(events.own.false_alarms if events else (), key=lambda x: -x[1].score)[
-        :_MISTAKES
-    ]
+    background = {label.name for label in manifest.labels if label.background}
+    confusions = confusions_of(verdicts, background)
+    right = [verdict for verdict in verdicts if not mistaken(verdict, background)]
+    alarms = sorted(events.own.false_alarms if events else (), key=lambda x: -x[1].score)[:_PLAYED]
     around = [
         Clip(file, (), max(x.start_s - _CONTEXT_S, 0), x.end_s + _CONTEXT_S) for file, x in alarms
     ]
-    confused = Counter(label for v in wrong for label in (*v.truth, v.label))
-    shown = sorted(sorted(manifest.label_names, key=lambda x: -confused[x])[:_MATRIX_LABELS])
-    pairs = Counter(
-        (truth, truth if truth in v.found else v.label) for v in verdicts for truth in v.truth
-    )
+    files = [*(verdict.clip for verdict in verdicts), *around]
+    root = os.path.commonpath({clip.path.absolute().parent for clip in files} or ["."])
+    pairs = Counter({(x.truth, x.heard): len(x.mistakes) for x in confusions})
+    confused = Counter(label for pair in pairs.elements() for label in pair)
+    pairs.update((label, label) for v in verdicts for label in v.found.intersection(v.truth))
     templates = Environment(
-        loader=PackageLoader("auricle_training", "measure"),
+        loader=PackageLoader("auricle_training.measure", "report"),
         autoescape=True,
         undefined=StrictUndefined,
     )
-    page = templates.get_template("report.html.jinja").render(
+    templates.filters |= {
+        "quoted": quoted,
+        "counted": counted,
+        "named": lambda file: file.absolute().relative_to(root),
+        "sound": lambda clip: _playable(heard(clip), rate),
+    }
+    page = templates.get_template("page.html.jinja").render(
         manifest=manifest,
         headline=headline(manifest.evidence) if verdicts else None,
+        right=len(right),
+        steps=next_steps(manifest, confusions),
+        confusions=confusions,
+        played=list(_played(confusions[:_CONFUSIONS], right)),
         curves={name: [point[name] for point in curves] for name in (curves[0] if curves else ())},
         bins=calibration(verdicts) if verdicts else [],
-        labels=shown,
+        labels=sorted(sorted(manifest.label_names, key=lambda x: -confused[x])[:_MATRIX_LABELS]),
         pairs=pairs,
         totals=Counter(truth for verdict in verdicts for truth in verdict.truth),
-        mistakes=[(verdict, _playable(heard(verdict.clip), rate)) for verdict in worst],
         events=events,
         event_headline=event_headline(events.overall()) if events else None,
         figure=figure,
@@ -70,6 +89,14 @@ def write_report(
     )
     with drafted(path) as draft:
         draft.write_text(page, "utf-8", "replace")
+
+
+def _played(confusions: Sequence[Confusion], right: Sequence[Verdict]) -> Iterator[_Played]:
+    for confusion in confusions:
+        label = confusion.heard or confusion.truth
+        examples = (x for x in right if x.truth == (label,) and x.label == label)
+        example = max(examples, key=lambda verdict: verdict.score, default=None)
+        yield _Played(confusion, confusion.mistakes[: _PLAYED // len(confusions)], example)
 
 
 def _sounds(clips: Sequence[Clip], manifest: Manifest) -> list[str]:
