@@ -1,11 +1,13 @@
 import gc
 import html
+import io
 import subprocess
 import sys
 import tempfile
 
 import pandas
 import pytest
+from scipy.io import wavfile
 
 import auricle
 from auricle.errors import BadData, BadRequest
@@ -17,7 +19,8 @@ from tests.training.sounds import BEEPS, beep, write
 def test_a_task_is_trained_used_saved_and_published(
     folder, backbone, server, tmp_path, monkeypatch, capsys
 ):
-    data, high = folder(BEEPS, 6), beep(3000)(999)
+    data, file = folder(BEEPS, 6), wav(beep(3000)(999))
+    high = wavfile.read(io.BytesIO(file))[1]
     negatives = write(tmp_path / "hiss.wav", noise(8))
     for name in "work", "temporary":
         (tmp_path / name).mkdir()
@@ -38,7 +41,7 @@ def test_a_task_is_trained_used_saved_and_published(
     assert html.escape(task.report) in task.report._repr_html_()
     reply = task.classify(high, sample_rate=16_000)
     assert reply.label == "high"
-    assert task.classify_many([wav(high)])[0].result == reply
+    assert task.classify_many([file])[0].result == reply
     assert task.detect(high, sample_rate=16_000).to_pandas().label.tolist() == ["high"]
     assert len(task.embed(high, sample_rate=16_000).segments) == 1
     assert "window" in {message.type for message in task.stream([high] * 2, sample_rate=16_000)}
@@ -49,11 +52,11 @@ def test_a_task_is_trained_used_saved_and_published(
         "python.beeps.html",
         "python.beeps.safetensors",
     ]
-    assert auricle.Task(saved, backbone=backbone.folder).classify(wav(high)) == reply
+    assert auricle.Task(saved, backbone=backbone.folder).classify(file) == reply
     assert task.publish(server.url).live
-    assert auricle.Client(server.url).classify(wav(high), task.id) == reply
+    assert auricle.Client(server.url).classify(file, task.id) == reply
     local = auricle.Local(tmp_path / "store", backbone=backbone.folder)
-    assert not task.publish(local, "other", live=False).live
+    assert task.publish(local, "other").task == "other"
     assert local.download("other", 1) == saved.read_bytes()
 
     del task

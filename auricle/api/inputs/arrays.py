@@ -53,10 +53,14 @@ def as_wav(array: Array, sample_rate: int | None) -> bytes:
     code, width = (_INTEGERS, 2) if (kind, bits) == ("i", 16) else (_FLOATS, 4)
     frame, file = channels * width, io.BytesIO()
     size = count * frame
-    file.write(struct.pack("<4sI4s", b"RF64", _SEE_DS64, b"WAVE"))
-    file.write(struct.pack("<4sIQQQI", b"ds64", 28, 72 + size, size, count, 0))
+    if wide := size + 36 >= _SEE_DS64:
+        file.write(struct.pack("<4sI4s", b"RF64", _SEE_DS64, b"WAVE"))
+        file.write(struct.pack("<4sIQQQI", b"ds64", 28, 72 + size, size, count, 0))
+    else:  # which is read without FFmpeg
+        file.write(struct.pack("<4sI4s", b"RIFF", 36 + size, b"WAVE"))
     form = code, channels, rate, rate * frame, frame, 8 * width
-    file.write(struct.pack("<4sIHHIIHH4sI", b"fmt ", 16, *form, b"data", _SEE_DS64))
+    file.write(struct.pack("<4sIHHIIHH", b"fmt ", 16, *form))
+    file.write(struct.pack("<4sI", b"data", _SEE_DS64 if wide else size))
     for start in range(0, count, _FRAMES_AT_ONCE):
         part = frames[start : start + _FRAMES_AT_ONCE]
         if code == _FLOATS and kind != "f":

@@ -62,7 +62,7 @@ class Scenes:
         for number in range(count):
             random = np.random.default_rng([self._seed, part, number])
             beds = outdoors[number % len(outdoors)], birds[number % len(birds)]
-            audio = levelled(sum(levelled(stretched(read(x), seconds)) for x in beds))
+            audio = levelled(np.sum([levelled(stretched(read(x), seconds)) for x in beds], 0))
             boxes = _plant(audio, [x[number % len(x) :: count] for x in calls], random)
             write_recording(folder / f"{number}.wav", audio, self._name, boxes)
         return folder
@@ -118,11 +118,12 @@ def _plant(
     audio: Floats, kinds: Sequence[Sequence[Floats]], random: np.random.Generator
 ) -> list[Box]:
     """Adds runs of four to eight calls, of each kind in turn. Gives the first kind's boxes."""
-    boxes, at_s = [], random.uniform(0.5, 3)
+    boxes: list[Box] = []
+    at_s = random.uniform(0.5, 3)
     for run in range(len(audio)):
         kind, over_db = run % len(kinds), random.uniform(*_OVER_DB)
         for _ in range(random.integers(4, 9)):
-            call = kinds[kind][random.integers(len(kinds[kind]))]
+            call = kinds[kind][int(random.integers(len(kinds[kind])))]
             call = soxr.resample(call, RATE * random.uniform(*_SPEED), RATE)
             start, end_s = round(at_s * RATE), at_s + len(call) / RATE
             if start + len(call) > len(audio):

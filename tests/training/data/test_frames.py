@@ -76,7 +76,7 @@ def test_audio_in_the_frame_is_written_once_at_its_rate(read):
         replace(x, path=name)
         for x, name in zip(read(FRAME), ["row-0"] * 2 + ["row-2"], strict=True)
     ]
-    rates = [int.from_bytes(x.path.read_bytes()[60:64], "little") for x in clips]
+    rates = [int.from_bytes(x.path.read_bytes()[24:28], "little") for x in clips]
     assert rates == [22_050, 22_050, 8000]
 
     file = wav(first)

@@ -111,7 +111,7 @@ def _is_audio_column(key: str, values: list[Any]) -> bool:
     return key in (*columns.FILE, *_SAMPLES) and any(held)
 
 
-def _is_audio(value: object) -> bool:
+def _is_audio(value: Any) -> bool:
     return isinstance(value, bytes | list) or (is_array(value) and np.ndim(value) > 0)
 
 
