@@ -10,9 +10,9 @@ from typing import IO
 import av
 from av.container import InputContainer
 
-from auricle.audio.decode import ogg
 from auricle.audio.decode.faults import Faults
-from auricle.audio.decode.sizes import mended
+from auricle.audio.decode.formats import ogg
+from auricle.audio.decode.formats.sizes import mended
 from auricle.audio.decode.view import Sequential, View
 from auricle.errors import BadAudio
 

@@ -12,7 +12,7 @@ from auricle.api.inputs.arrays import check_layout
 from auricle.audio.convert import Block, mono, resampled, to_floats
 from auricle.audio.decode.container import Part, long_ogg_s, open_part, parts
 from auricle.audio.decode.faults import Faults
-from auricle.audio.decode.plain_wav import Samples, plain_wav
+from auricle.audio.decode.formats.plain_wav import Samples, plain_wav
 from auricle.audio.decode.timeline import Piece
 from auricle.audio.decode.track import Track
 from auricle.audio.decode.view import View

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from auricle.api.inputs.arrays import SOURCE_RATES
-from auricle.audio.decode.sizes import wav_chunks
+from auricle.audio.decode.formats.sizes import wav_chunks
 from auricle.audio.decode.view import View
 
 _FORMAT = struct.Struct("<HHI4xHH")  # codec, channels, rate, bytes a frame, bits a sample

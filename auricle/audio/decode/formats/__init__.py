@@ -1,0 +1,1 @@
+"""What is read of a file by hand, where FFmpeg is wrong or slow."""
