@@ -9,10 +9,11 @@ from auricle.task.file import TaskFile
 from auricle.task.manifest import MAX_LABEL_LENGTH, MAX_LABELS, Label, Output
 from auricle.task.outputs import OUTPUTS
 from auricle_training.data.clips import Clip, DataSet
+from auricle_training.data.labels.background import BACKGROUND as BACKGROUND
 from auricle_training.options import Options
 from auricle_training.progress import Progress
 
-BACKGROUND, NORMAL, ANOMALY = "background", "normal", "anomaly"
+NORMAL, ANOMALY = "normal", "anomaly"
 _BACKGROUND_NAMES = (BACKGROUND, "background_noise", "noise", "silence", "unknown")
 _NORMAL_NAMES = (NORMAL, "good", "ok", "healthy")
 _FAULT_NAME = re.compile(

@@ -52,6 +52,7 @@ class Plan:
     examples: Examples
     sides: Sides
     clips: list[Clip]  # as they were given, with the negatives
+    durations_s: dict[Clip, float]  # of those that can be used
 
     @property
     def exclusive(self) -> bool:
@@ -155,6 +156,7 @@ def make_plan(data: DataSet, options: Options, scratch: Path, progress: Progress
         examples,
         sides,
         clips + negatives,
+        {found.clip: found.duration_s for found in surveyed},
     )
 
 

@@ -17,7 +17,8 @@ from auricle_training.data.clips import DataSet
 from auricle_training.disk_rows import needing_space
 from auricle_training.learn.anomaly import fit_anomaly
 from auricle_training.learn.calibrate import calibrate
-from auricle_training.learn.choose import Quality, choose_branches, name_of
+from auricle_training.learn.choose.branches import Quality, choose_branches, name_of
+from auricle_training.learn.choose.negatives import has_negatives, mine_negatives
 from auricle_training.learn.events import fit_events
 from auricle_training.learn.evidence import finish, try_int8
 from auricle_training.learn.features import Features
@@ -67,6 +68,8 @@ def _learn(run: Run, out: Path) -> Fit:
     # A profile or a number of epochs asks for an adapter.
     optional = options.method == "auto" and not (options.profile or options.epochs)
     frozen = None
+    if has_negatives(plan) and options.method != "sls":  # whose network knows nothing yet
+        _mine(run, fit_classifier(run, branches, learned, range(FOLDS)))
     if optional or options.method == "linear":
         frozen = fit_classifier(run, branches, learned, range(FOLDS))
         if not (optional and _room_to_improve(plan, frozen)):
@@ -93,7 +96,16 @@ def _learn(run: Run, out: Path) -> Fit:
         )
         if not helps:
             return calibrate(plan, frozen)
-    return calibrate(plan, stages.second(recipe, fit) if held.any() else fit)
+    if not held.any():
+        return calibrate(plan, fit)
+    if has_negatives(plan):
+        _mine(run, fit)
+    return calibrate(plan, stages.second(recipe, fit))
+
+
+def _mine(run: Run, fit: Fit) -> None:
+    if count := mine_negatives(run, fit):
+        run.progress.say(f"Added {count} windows of background that came near a false alarm.")
 
 
 def _fold_0(plan: Plan, fit: Fit) -> tuple[np.ndarray, np.ndarray]:

@@ -9,7 +9,7 @@ import pytest
 from auricle import defaults
 from auricle.task.file import TaskFile
 from auricle_training import train
-from auricle_training.learn.choose import choose_branches
+from auricle_training.learn.choose.branches import choose_branches
 from auricle_training.learn.features import Features
 from auricle_training.learn.fit import Run
 from auricle_training.learn.network.stages import Stages

@@ -51,8 +51,7 @@ def fit_events(run: Run, fit: Fit) -> tuple[Fit, Curves | None]:
     # A recording is fair only if the other folds can teach every label in it.
     fair = ~np.isin(plan.sides.groups, plan.sides.groups[~plan.sides.checkable])
     folds = [
-        (replace(fit, learned=learned, head=head), among(fair & (plan.sides.fold == number)))
-        for number, (learned, head) in fit.without.items()
+        (fit.lacking(number), among(fair & (plan.sides.fold == number))) for number in fit.without
     ]
     heard = list(_hear(run, folds, "Finding events in held-out recordings"))
     rules = refine_rules(file, rules, heard)

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -55,8 +55,13 @@ class Fit:
     fields: dict[str, Any] = field(default_factory=dict)  # of the manifest
     recipe: dict[str, Any] = field(default_factory=dict)
     curves: Sequence[dict[str, float]] = ()
-    # By fold, `learned` and `head` as they were without it. Only for data with timed events.
+    # By fold, `learned` and `head` as they were without it.
     without: dict[int, tuple[Sequence[Tensors], Tensors]] = field(default_factory=dict)
+
+    def lacking(self, fold: int) -> "Fit":
+        """As it was without the fold, if it was ever fitted so."""
+        learned, head = self.without.get(fold, (self.learned, self.head))
+        return replace(self, learned=learned, head=head)
 
     def file(self, plan: Plan, **fields: Any) -> TaskFile:
         head = {x: t.astype(np.float16 if t.ndim > 1 else np.float32) for x, t in self.head.items()}
@@ -117,9 +122,8 @@ def fit_classifier(
     without: dict[int, tuple[Sequence[Tensors], Tensors]] = {}
     for number in np.unique(fold[checked]):
         weight, bias, examples = head(fold[learnt] != number)
-        if plan.timed_events:
-            parts = z.centre, z.scale, weight, bias, examples
-            without[number] = learned, dict(zip(names, parts, strict=True))
+        parts = z.centre, z.scale, weight, bias, examples
+        without[number] = learned, dict(zip(names, parts, strict=True))
         rows = np.flatnonzero(checked & (fold == number))
         for at in (rows[part] for part in chunks(rows)):
             unseen = z[at]

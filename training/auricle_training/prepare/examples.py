@@ -49,7 +49,7 @@ class Table(NamedTuple):
 
 
 class Examples:
-    """Windows are known by their numbers. Add all of them before reading `table`."""
+    """Windows are known by their numbers."""
 
     def __init__(self, front_end: FrontEnd, scratch: Path) -> None:
         self.size = front_end.window
@@ -126,6 +126,7 @@ class Examples:
         self.windows.append(
             Example(clip, len(samples), padded, window.loudness, digest, served, learnt)
         )
+        vars(self).pop("table", None)
         self._samples.extend(np.pad(samples, (0, self.size - len(samples)))[None])
 
     def _fingerprint(self, samples: Floats) -> Floats:

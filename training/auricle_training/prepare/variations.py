@@ -20,6 +20,8 @@ _FEW_PADDED = 0.02  # of the windows
 _MOST_CROPS = 200
 _MIXES = 2  # of each labelled window
 _UNDER_DB = (3, 25)  # how far a mixed negative lies under the labelled sound
+_ISOLATED_SHARE, _RAMP = (0.2, 0.7), 0.05  # of a window
+_QUIET_DB = (15, 45)  # under an isolated part
 
 
 def even_out_lengths(examples: Examples, train: Mask, seed: int) -> None:
@@ -63,17 +65,33 @@ def add_padded_windows(examples: Examples, train: Mask, seed: int) -> None:
 
 
 def mix_in_negatives(examples: Examples, train: Mask, seed: int) -> None:
-    """Lay the stretches of background under the labelled windows, and under each other."""
-    numbers = _originals(examples, train)
-    if not (stretches := [n for n in numbers if examples.stretches[examples.windows[n].clip]]):
+    """Lay the stretches of background under the labelled windows, and under each other.
+
+    Folders take turns, so that two minutes of wind count as much as an hour of speech.
+    """
+    numbers, folders = _originals(examples, train), defaultdict(list)
+    for number in numbers:
+        if examples.stretches[clip := examples.windows[number].clip]:
+            folders[examples.clips[clip].path.parent].append(number)
+    if not (donors := [_Donors(examples, folders[folder]) for folder in sorted(folders)]):
         return
-    donors = _Donors(examples, stretches)
     for number, samples in zip(numbers, examples.samples(numbers), strict=True):
         window = examples.windows[number]
         random = np.random.default_rng([seed, *window.digest[:8]])
-        for _ in range(1 if examples.stretches[window.clip] else _MIXES):
-            (under,) = examples.samples([donors.draw(random)])
+        first = random.integers(len(donors))
+        for turn in range(1 if examples.stretches[window.clip] else _MIXES):
+            (under,) = examples.samples([donors[(first + turn) % len(donors)].draw(random)])
             examples.add_variation(window.clip, _mixed(samples, under, random))
+
+
+def isolated(samples: Floats, random: np.random.Generator) -> Floats:
+    """One loud part, with quiet around it, as a word or a call has in a labelled clip."""
+    length = max(round(random.uniform(*_ISOLATED_SHARE) * len(samples)), 1)
+    start, ramp = _loud_start(samples, length, random), _RAMP * len(samples)
+    quiet = 10 ** (-random.uniform(*_QUIET_DB) / 20)
+    corners = start - ramp, start, start + length, start + length + ramp
+    gain = np.interp(np.arange(len(samples)), corners, (quiet, 1, 1, quiet))
+    return (samples - samples.mean()) * gain.astype(np.float32)
 
 
 class _Donors:
@@ -93,11 +111,15 @@ def _originals(examples: Examples, clips: Mask) -> Sequence[int]:
 
 
 def _cropped(samples: Floats, length: int, random: np.random.Generator) -> Floats:
-    """Any loud part. The very loudest part of a steady sound can be told from the rest."""
+    start = _loud_start(samples, length, random)
+    return samples[start : start + length]
+
+
+def _loud_start(samples: Floats, length: int, random: np.random.Generator) -> int:
+    """Of any loud part. The very loudest part of a steady sound can be told from the rest."""
     sums = np.r_[0, np.cumsum(np.square(samples - samples.mean()), dtype=np.float64)]
     energy = sums[length:] - sums[:-length]
-    start = random.choice(np.flatnonzero(energy >= energy.max() / 2))
-    return samples[start : start + length]
+    return int(random.choice(np.flatnonzero(energy >= energy.max() / 2)))
 
 
 def _mixed(samples: Floats, under: Floats, random: np.random.Generator) -> Floats:

@@ -1,0 +1,63 @@
+import numpy as np
+import pytest
+
+from auricle_training.learn.choose.negatives import has_negatives, mine_negatives
+from auricle_training.learn.features import Features
+from auricle_training.learn.fit import Run, fit_classifier
+from auricle_training.prepare.split import FOLDS
+from auricle_training.prepare.variations import isolated
+from tests.makers import noise
+from tests.training.sounds import BEEPS, beep, write
+
+RATE = 16_000
+
+
+@pytest.fixture
+def mined(plan, folder, engine, said, tmp_path):
+    """The windows that mining adds from these negatives."""
+
+    def mined(*negatives):
+        paths = [write(tmp_path / f"other/{n}.wav", x) for n, x in enumerate(negatives)]
+        made = plan(folder(BEEPS), negatives=tuple(paths))
+        run, before = Run(made, Features(engine), tmp_path, said), len(made.examples.windows)
+        count = mine_negatives(run, fit_classifier(run, made.branches, made.learned, range(FOLDS)))
+        added = np.arange(before, len(made.examples.windows))
+        assert len(added) == count
+        assert made.targets(added)[:, [x.background for x in made.labels]].all()
+        return list(made.examples.samples(added))
+
+    return mined
+
+
+def peak_hz(samples):
+    return np.abs(np.fft.rfft(samples, RATE)).argmax()
+
+
+def test_mining_finds_the_sound_that_is_like_a_label(mined):
+    lookalike = np.concatenate([noise(6), beep(2900)(0), beep(2900)(1), noise(6, seed=1)])
+
+    found = mined(lookalike, *(noise(6, seed=seed) for seed in range(2, 8)))
+
+    assert sum(abs(peak_hz(samples) - 2900) < 30 for samples in found) >= 4
+
+
+def test_mining_adds_at_most_half_as_many_windows_as_are_labelled(mined):
+    labelled = 2 * 12 * 4  # each clip, a crop and two mixes
+
+    found = mined(np.concatenate([beep(3000)(seed) for seed in range(40)]), noise(60))
+
+    assert len(found) == labelled // 2
+
+
+def test_labelled_clips_alone_have_nothing_to_mine(plan, folder):
+    assert not has_negatives(plan(folder(BEEPS)))
+
+
+def test_an_isolated_part_keeps_a_loud_stretch_and_lowers_the_rest():
+    samples = noise(1)
+
+    part = isolated(samples, np.random.default_rng(0))
+
+    gains = np.abs(part) / np.abs(samples - samples.mean())
+    assert 0.2 <= np.mean(gains > 0.999) <= 0.71
+    assert gains.min() < 0.18
