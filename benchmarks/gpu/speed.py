@@ -1,6 +1,7 @@
 """A hundred tasks at once, beside one compiled model that serves a single task."""
 
 import time
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -31,18 +32,23 @@ def beside_peer(subjects: Subjects, shape: Shape, peer: Peer) -> Rows:
     rounds, turn_ms = (1, 0) if subjects.tiny else (5, 60)
     adapters = _loaded(subjects, engine, shape, count)
     heads = _loaded(subjects, engine, replace(shape, kind="linear"), count)
+    failures = [error for future in peer.compiling if (error := future.exception())]
     for size in SIZES:
         calls = {
             "100 adapters": _mixed(engine, shape, adapters, size),
+            "the same, before their heads": _mixed(engine, shape, adapters, size, scored=False),
             "100 heads": _mixed(engine, shape, heads, size),
         }
-        times: dict[str, list[float]] = {name: [] for name in [*calls, "transformers, 1 task"]}
+        times: dict[str, list[float]] = defaultdict(list)
         for _ in range(rounds):
             for name, each in in_turns(calls, 1, turn_ms).items():
                 times[name] += each
-            times["transformers, 1 task"] += peer.times(size, turn_ms)
+            if not failures:
+                times["transformers, 1 task"] += peer.times(size, turn_ms)
         row = {"shape": str(shape).rpartition(",")[0], "batch": size}
         yield row | {f"{name}, ms": float(np.median(each)) for name, each in times.items()}
+    if failures:  # only now, so that our own times are kept
+        raise failures[0]
 
 
 def captures(subjects: Subjects) -> Rows:
@@ -70,6 +76,7 @@ def captures(subjects: Subjects) -> Rows:
             "its load, ms": load_ms,
             "its buffers, MB": first_mb - before,
             "at batch 32, MB": _allocated_mb(subjects.device) - before,
+            "all that PyTorch holds, MB": torch.cuda.memory_reserved() / 2**20,
         }
 
 
@@ -78,7 +85,9 @@ def _loaded(subjects: Subjects, engine: Engine, shape: Shape, count: int) -> lis
         return list(threads.map(lambda i: engine.load(subjects.task(shape, i)), range(count)))
 
 
-def _mixed(engine: Engine, shape: Shape, tasks: Sequence[LoadedTask], size: int) -> Call:
+def _mixed(
+    engine: Engine, shape: Shape, tasks: Sequence[LoadedTask], size: int, *, scored: bool = True
+) -> Call:
     """Scores the next `size` tasks in one pass, whose batch size has been captured."""
     first = tasks[0].branches[0]
     spectrograms = [first.front_end.spectrogram(sound(shape, i).samples) for i in range(size)]
@@ -88,6 +97,8 @@ def _mixed(engine: Engine, shape: Shape, tasks: Sequence[LoadedTask], size: int)
         chosen = list(islice(turns, size))
         rows = [Row(x, t.branches[0].weights) for x, t in zip(spectrograms, chosen, strict=True)]
         found = engine.run(first.graph, rows)
+        if not scored:
+            return found
         return [task.head.score(x) for task, x in zip(chosen, found, strict=True)]
 
     call()

@@ -21,9 +21,10 @@ class GraphPool:
 
     Hold `lock` from writing a graph's inputs until its output is copied out.
 
-    Destroying a graph frees the cuBLAS workspace of the stream that captured it, though other
-    graphs still write there (pytorch/pytorch#193402). So nothing but captures runs on that stream.
-    Its workspace then comes from this pool, where freed memory can only become scratch again.
+    Where PyTorch caches cuBLAS workspaces, destroying a graph frees that of the stream that
+    captured it, though other graphs still write there (pytorch/pytorch#193402). So nothing but
+    captures runs on that stream. Its workspace then comes from this pool, where freed memory can
+    only become scratch again.
     """
 
     def __init__(self, device: torch.device) -> None:
@@ -46,6 +47,7 @@ class GraphPool:
                 output = run()
             finally:
                 graph.capture_end()
+        self._capturing.synchronize()  # `replay` asks for this, as it runs on another stream
 
         def replay() -> Tensor:
             graph.replay()
