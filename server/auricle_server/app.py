@@ -13,6 +13,7 @@ from typing import Any
 
 import uvicorn
 from fastapi import FastAPI
+from fastapi_offline import FastAPIOffline
 
 from auricle.api.replies import ErrorReply
 from auricle.client.token import saved_or_new_token, token_path
@@ -21,11 +22,11 @@ from auricle.errors import BadSetting
 from auricle.serving.runtime import Runtime
 from auricle.store.store import Store
 from auricle_server.auth import SCHEMES, Gate, accepts_name, check_exposure
+from auricle_server.console.routes import console_routes
 from auricle_server.errors import error_reply, handle_errors
 from auricle_server.kserve.routes import kserve_routes
 from auricle_server.request.intake import Intake
 from auricle_server.routes.audio import audio_routes
-from auricle_server.routes.console import console_routes
 from auricle_server.routes.health import health_routes
 from auricle_server.routes.hugging_face import hugging_face_routes
 from auricle_server.routes.keys import key_routes
@@ -49,7 +50,7 @@ def create_app(service: Service, gate: Gate) -> FastAPI:
         yield
         log.flush()  # a signal ends the process without its exit handlers
 
-    app = FastAPI(
+    app = FastAPIOffline(  # /docs gets Swagger UI from the package, and not from the internet
         lifespan=lifespan,
         title="auricle",
         summary="Many audio classifiers from frozen spectrogram transformers.",
@@ -67,7 +68,7 @@ def create_app(service: Service, gate: Gate) -> FastAPI:
     app.include_router(key_routes(service, gate))
     app.include_router(health_routes(service, gate, metrics))
     app.include_router(kserve_routes(intake))
-    app.include_router(console_routes())
+    app.include_router(console_routes(intake, metrics))
     app.add_middleware(
         CrossSiteGuard,
         [host for host in service.settings.allowed_hosts if host != ANY_HOST],
