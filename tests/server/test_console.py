@@ -167,6 +167,24 @@ def test_an_analysis_that_fails_says_why_and_can_be_tried_again(page, server, be
     expect(page.locator("#events .label")).to_have_text([LOW, HIGH])
 
 
+def test_a_recording_that_the_server_has_let_go_is_sent_again(page, server, beeping):
+    page.add_init_script("""
+        window.sockets = [];
+        window.WebSocket = class extends WebSocket {
+            constructor(url) { sockets.push(super(url)); }
+        };""")
+    open_task(page, server, beeping)
+    page.set_input_files("#audio", file("a.wav", AUDIO))
+    expect(page.locator("#results")).to_be_visible()
+    page.evaluate("""new Promise((done) => {
+        sockets[0].addEventListener("close", () => done());
+        sockets[0].close();
+    })""")
+    page.locator("#events .label").first.click()
+    expect(page.locator(".clock")).to_have_text(re.compile(r"0:02\.[4-7] /"))
+    assert page.evaluate("sockets.map((socket) => socket.readyState)") == [3, 1]
+
+
 def test_a_write_that_fails_says_why_and_can_be_tried_again(page, server, client, versions):
     open_task(page, server, task := versions("console.retry", "ab", "ab"), TOKEN)
     page.route("**/live?*", lambda route: route.abort(), times=1)

@@ -76,6 +76,7 @@ function halt(why) {
   asking(); // ends any job that is still running
   if (sending) recording.release();
   if (listening || $("picture").hidden) clearResults();
+  $("uncertain").checked = false; // it is now out of reach, and may be what failed
   [sending, listening, outcome] = [null, null, why];
   showWork();
 }
