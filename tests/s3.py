@@ -13,7 +13,7 @@ import httpx
 
 from tests.servers import free_port, wait_until
 
-KEY_ID, READER_ID, SECRET = "writer-id", "reader-id", "test-secret"
+KEY_ID, READER_ID, NO_LIST_ID, SECRET = "writer-id", "reader-id", "no-list-id", "test-secret"
 
 
 class Seaweed:
@@ -35,6 +35,7 @@ class Seaweed:
             for key, can in [
                 (KEY_ID, ["Admin", "Read", "List", "Write"]),
                 (READER_ID, ["Read", "List"]),
+                (NO_LIST_ID, ["Read"]),
             ]
         ]
         (self._folder / "s3.json").write_text(json.dumps({"identities": identities}))
@@ -100,13 +101,16 @@ def _status(method, url, **request):
 
 
 class Proxy(ThreadingHTTPServer):
-    """`answer(method, path, forward)` gives the status. `forward()` asks S3, and gives its."""
+    """`answer(method, path, forward)` gives the status. `forward()` asks S3, and gives its.
+
+    A status that S3 did not give is sent with `body`.
+    """
 
     request_queue_size = 128
 
     def __init__(self, s3):
         super().__init__(("127.0.0.1", 0), _Forwarder)
-        self.upstream, self.seen = s3.port, []
+        self.upstream, self.seen, self.body = s3.port, [], b""
         self.answer = lambda method, path, forward: forward()
         self.url = f"http://127.0.0.1:{self.server_port}"
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
@@ -129,7 +133,7 @@ class _Forwarder(BaseHTTPRequestHandler):
 
         self.server.seen.append((self.command, self.path))
         status = self.server.answer(self.command, self.path, forward)
-        headers, content = real.get(status, ([("ETag", '"made-up"')], b""))
+        headers, content = real.get(status, ([("ETag", '"made-up"')], self.server.body))
         self.send_response_only(status)
         for name, value in headers:
             if name.lower() != "transfer-encoding":

@@ -9,7 +9,7 @@ import pytest
 
 from auricle.errors import BadSetting, StoreError, Unavailable
 from auricle.store.store import Store
-from tests.s3 import READER_ID
+from tests.s3 import NO_LIST_ID, READER_ID
 from tests.servers import free_port
 
 
@@ -93,6 +93,48 @@ def test_a_wrong_setting_is_named_and_is_not_an_empty_store(
     with pytest.raises(Unavailable, match=cause) as caught:
         Store(f"s3://{bucket}/store").keys.current()
     assert "hunter2" not in "".join(traceback.format_exception(caught.value))
+
+
+def bucket_at(url):
+    from auricle.store.backends.bucket import Bucket  # it needs the extra
+
+    return Bucket(url)
+
+
+@pytest.mark.parametrize(
+    ("status", "code"), [(301, "PermanentRedirect"), (400, "AuthorizationHeaderMalformed")]
+)
+def test_a_wrong_region_is_named(s3, proxy, status, code):
+    bucket = bucket_at(s3.new_store())
+    proxy.answer, proxy.body = lambda *_: status, f"<Error><Code>{code}</Code></Error>".encode()
+    for call in bucket.read, bucket.names, bucket.walk, bucket.remove:
+        with pytest.raises((Unavailable, StoreError), match=r"another region\. Set AWS_REGION"):
+            call("logs")
+    with pytest.raises(StoreError, match="another region"):
+        bucket.put("new", b"x")
+
+
+def test_a_denied_list_names_its_permission(s3, monkeypatch):
+    monkeypatch.setenv("AWS_ACCESS_KEY_ID", NO_LIST_ID)
+    bucket = bucket_at(s3.new_store())
+    for call in bucket.names, bucket.walk:
+        with pytest.raises(Unavailable, match=r"AccessDenied.* s3:ListBucket"):
+            call("logs")
+
+
+def test_a_denied_delete_names_its_permission(s3, proxy, monkeypatch):
+    """S3 denies the whole request, or else one key inside a reply of 200."""
+    bucket_at(url := s3.new_store()).put("kept", b"x")
+    monkeypatch.setenv("AWS_ACCESS_KEY_ID", READER_ID)
+    bucket = bucket_at(url)
+    with pytest.raises(StoreError, match=r"AccessDenied.* s3:DeleteObject"):
+        bucket.remove("kept")
+    assert bucket.read("kept") == b"x"
+    key = f"<Key>{url.removeprefix('s3://bucket/')}/kept</Key>"
+    error = f"<Error>{key}<Code>AccessDenied</Code><Message>Access Denied</Message></Error>"
+    proxy.answer, proxy.body = lambda *_: 200, f"<DeleteResult>{error}</DeleteResult>".encode()
+    with pytest.raises(StoreError, match=r"AccessDenied.* s3:DeleteObject"):
+        bucket.remove("kept")
 
 
 @pytest.mark.parametrize(

@@ -8,12 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from datetime import timedelta
 
-from obstore.exceptions import (
-    AlreadyExistsError,
-    BaseError,
-    PermissionDeniedError,
-    UnauthenticatedError,
-)
+from obstore.exceptions import AlreadyExistsError, BaseError
 from obstore.store import S3Store
 
 from auricle.errors import BadSetting, StoreError, Unavailable
@@ -26,6 +21,16 @@ _NOT_ATOMIC = (
     "again. Or, if only one process ever writes, end its store's URL with ?publishers=one."
 )
 _UNCONDITIONAL = "ignores If-None-Match, so it could lose a publish. Upgrade it, or use another."
+_PERMISSIONS = {
+    "read": "s3:GetObject and s3:ListBucket",  # without the second, a missing object is denied
+    "list": "s3:ListBucket",
+    "write": "s3:PutObject",
+    "remove": "s3:DeleteObject",
+}
+# obstore raises its PermissionDeniedError for neither a list nor a delete that S3 denies.
+_DENIED = re.compile(r"status code: 40[13]\b|\(code: AccessDenied\)")
+_REDIRECTED = "Received redirect without LOCATION"  # obstore's words for S3's 301
+_WRONG_REGION = _REDIRECTED, "AuthorizationHeaderMalformed", "IllegalLocationConstraintException"
 
 
 class Bucket:
@@ -137,11 +142,11 @@ class Bucket:
             self._outage = None
         except (BaseError, FileNotFoundError) as error:
             # Only the cause: S3's own text can quote the request's credentials.
-            failed = f"Cannot {verb} {key} in {self._name}: {_cause(error)}."
-            if isinstance(error, PermissionDeniedError | UnauthenticatedError):
+            failed = f"Cannot {verb} {key} in {self._name}: {_cause(str(error))}."
+            if advice := _advice_for_refusal(str(error), verb):
                 self._outage = None
                 kind = StoreError if verb in ("write", "remove") else Unavailable
-                raise kind(f"{failed} Check the credentials, and what they allow.") from None
+                raise kind(f"{failed} {advice}") from None
             self._outage = message = (
                 f"{failed} Check that S3 is up, that the bucket exists, and the AWS_* variables."
             )
@@ -171,10 +176,21 @@ def _client(bucket: str, prefix: str, patience_s: float) -> S3Store:
         ) from None
 
 
-def _cause(error: Exception) -> str:
-    text = str(error)
-    if "/latest/api/token" in text:  # the last place that credentials are looked for
+def _cause(error: str) -> str:
+    if "/latest/api/token" in error:  # the last place that credentials are looked for
         return "no credentials were found"
-    if code := re.search(r"<Code>(\w+)</Code>", text) or re.search(r"status code: (\d+)", text):
-        return f"S3 answered {code[1]}"
+    if _REDIRECTED in error:
+        return "S3 answered with a redirect"
+    for pattern in r"<Code>(\w+)</Code>", r"\(code: (\w+)\)", r"status code: (\d+)":
+        if code := re.search(pattern, error):
+            return f"S3 answered {code[1]}"
     return "there was no answer"
+
+
+def _advice_for_refusal(error: str, verb: str) -> str | None:
+    """None unless S3 is up, and refuses because of a setting."""
+    if any(sign in error for sign in _WRONG_REGION):
+        return "The bucket is in another region. Set AWS_REGION to the bucket's own."
+    if _DENIED.search(error):
+        return f"Check the credentials, and that they allow {_PERMISSIONS[verb]}."
+    return None
