@@ -15,6 +15,9 @@ x-auricle: &auricle
     target: ${AURICLE_TARGET:-server}
   init: true  # a process that is PID 1 ignores the signals that it has no handler for
   volumes: ["auricle:/var/lib/auricle"]
+  env_file:
+    - path: auricle.env
+      required: false
 
 x-server: &server
   <<: *auricle
@@ -24,9 +27,6 @@ x-server: &server
   environment:
     # Until the first key is added, as on any loopback port. Prometheus then needs one too.
     AURICLE_ALLOW_ANONYMOUS: "true"
-  env_file:
-    - path: auricle.env
-      required: false
 
 services:
   auricle: *server

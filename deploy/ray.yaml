@@ -16,6 +16,10 @@ spec:
     rayVersion: 2.61.0
     authOptions: {mode: token}  # the operator makes the token, without which Ray does not start
     enableInTreeAutoscaling: true
+    autoscalerOptions:  # for the container that the operator adds to the head's pod
+      securityContext: &container
+        allowPrivilegeEscalation: false
+        capabilities: {drop: [ALL]}
     headGroupSpec:
       rayStartParams:
         num-cpus: "0"  # keeps replicas off the head
@@ -40,9 +44,7 @@ spec:
               resources:
                 requests: {cpu: "1", memory: 4Gi}
                 limits: {memory: 4Gi}
-              securityContext: &container
-                allowPrivilegeEscalation: false
-                capabilities: {drop: [ALL]}
+              securityContext: *container
               volumeMounts:
                 - name: bootstrap
                   mountPath: /var/lib/auricle/ray_bootstrap_config.yaml

@@ -1,14 +1,16 @@
 # Build from the repository's root. docs/deployment.md has the arguments and the targets.
 ARG DEVICE=cpu
 
-FROM python:3.11-slim-bookworm AS base
+# Ray has no build for Python 3.15.
+FROM python:3.14-slim-trixie AS base
 ENV PATH=/opt/auricle/bin:$PATH
 
 FROM base AS environment
-ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1 TORCH="torch==2.14.1 torchvision==0.29.1"
+ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1 TORCH="torch==2.16.0 torchvision==0.29.2"
 RUN python -m venv /opt/auricle
 
-# PyTorch's usual wheels bring the CUDA libraries, so the host needs only its driver.
+# PyTorch's usual wheels bring the CUDA libraries, so the host needs only its driver. The image
+# has no C compiler for Triton, in which case PyTorch 2.16 falls back on its own kernels.
 FROM environment AS torch-cuda
 RUN pip install $TORCH
 

@@ -13,7 +13,7 @@ jobs:
     runs-on: ubuntu-latest
     timeout-minutes: 30
     steps:
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@v7
       - run: docker compose up --build --wait
       - name: It classifies
         run: |
@@ -48,7 +48,7 @@ jobs:
           - {device: cuda, extras: s3}
           - {device: cpu, extras: "s3,ray"}
     steps:
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@v7
       - name: Make room for the CUDA libraries
         run: sudo rm -rf /usr/local/lib/android /usr/share/dotnet
       - run: >-
