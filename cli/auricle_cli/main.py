@@ -9,6 +9,7 @@ from auricle.errors import AuricleError
 from auricle_cli.commands import keys, tasks
 from auricle_cli.commands.audio.classify import classify, detect
 from auricle_cli.commands.audio.listen import listen
+from auricle_cli.commands.audio.search import search
 from auricle_cli.commands.export import export
 from auricle_cli.commands.measure import evaluate, tune
 from auricle_cli.commands.serve import serve
@@ -32,6 +33,7 @@ app.command()(study)
 app.command()(classify)
 app.command()(detect)
 app.command()(listen)
+app.command()(search)
 app.add_typer(tasks.app, name="tasks")
 app.add_typer(keys.app, name="keys")
 
