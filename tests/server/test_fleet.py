@@ -1,4 +1,5 @@
 import asyncio
+import json
 import os
 import re
 import signal
@@ -9,9 +10,11 @@ from http.client import HTTPConnection
 import httpx
 import numpy as np
 import pytest
+from websockets.sync.client import connect
 
 from auricle.client.client import Client
 from auricle.errors import BadSetting, NotFound, Unauthorized, Unavailable
+from auricle_server.console.spool import MAX_PER_CALLER
 from tests.audio.encode import encode
 from tests.makers import random_task, tone, wav
 from tests.servers import TOKEN, wait_until
@@ -80,6 +83,19 @@ def test_a_client_gets_what_one_server_gives(fleet, admin, server, backbone):
         list(admin.stream(pcm, "absent", sample_rate=16_000))
     with pytest.raises(Unauthorized):
         Client(fleet.url, token="wrong").delete("fleet.same")
+
+
+def test_a_console_keeps_its_replica_and_frees_its_room(fleet):
+    for _ in range(2 * MAX_PER_CALLER + 1):  # more than both replicas hold at once
+        with connect(f"ws{fleet.url.removeprefix('http')}/console/recording", proxy=None) as socket:
+            for message in json.dumps({"size": len(CLIP)}), CLIP:
+                socket.send(message)
+                assert json.loads(socket.recv(60)) == {"id": 0}
+            socket.send(json.dumps({"id": 1, "job": "about"}))
+            reply = next(x for x in map(json.loads, socket) if "progress" not in x)
+            assert reply["result"]["duration_s"] == 1
+    script = f"{fleet.url}/static-offline-docs/swagger-ui-bundle.js"
+    assert httpx.get(script, trust_env=False, timeout=60).is_success
 
 
 def test_under_load_a_swap_reaches_both_replicas(fleet, admin, backbone):
