@@ -73,6 +73,10 @@ class Unavailable(AuricleError):
     code = "unavailable"
 
 
+class CacheError(Unavailable):
+    """A graph that is needed is not in the cache, which is full or read-only."""
+
+
 class StoreError(AuricleError):
     code = "store_error"
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-from auricle.engine.openvino.runner import int8_is_exact
+from auricle.engine.openvino.precision import int8_is_exact
 from auricle.engine.openvino.runtime import core
 from benchmarks.table import Table, print_table
 

@@ -4,6 +4,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 from safetensors import SafetensorError
@@ -11,6 +12,7 @@ from safetensors import SafetensorError
 from auricle import defaults
 from auricle.backbones.ast import HuggingFaceAst
 from auricle.backbones.backbone import Backbone
+from auricle.backbones.download import download, is_damaged
 from auricle.backbones.sls import Sls
 from auricle.backbones.transformer import Transformer
 from auricle.backbones.vit import TimmVit
@@ -38,30 +40,40 @@ _log = logging.getLogger("auricle")
 
 def find_backbone(name: str = defaults.VIT_B) -> Transformer:
     """`name` is a folder, or a model on Hugging Face."""
-    checkpoint = Checkpoint.find(name)
+    if (folder := Path(name).resolve()).is_dir():
+        return _open(Checkpoint(folder.name, folder))
+    checkpoint = download(name)
+    # The digest vouches for a built-in backbone's weights, so a start reads them only once.
+    if checkpoint.name in BUILT_IN and not is_damaged(checkpoint, weights=False):
+        with suppress(BadSetting):
+            return _checked(_open(checkpoint), checkpoint.name)
+    if is_damaged(checkpoint):
+        _log.warning("The cached backbone %s is damaged. Downloading it again.", checkpoint.name)
+        checkpoint = download(name, again=True)
+    return _checked(_open(checkpoint), checkpoint.name)
+
+
+def has_changed(backbone: Transformer) -> bool:
+    """Whether its folder no longer holds the weights that it was opened with."""
     try:
-        backbone = _KINDS[checkpoint.config.get("model_type")](checkpoint)
-    except (OSError, SafetensorError, TypeError, ValueError, KeyError) as error:
-        raise BadSetting(
-            f"The backbone {checkpoint.name!r} is not a timm ViT, an AST or a Whisper: {error}"
-        ) from error
-    if checkpoint.name in BUILT_IN and not Path(name).is_dir():
-        _check_digest(backbone, BUILT_IN[checkpoint.name])
-    return backbone
+        return _open(Checkpoint(backbone.name, backbone.folder)).digest != backbone.digest
+    except BadSetting:
+        return True
 
 
 class Backbones:
     """Those that are given, the SLS network, and the built-in ones, each fetched on first use."""
 
     def __init__(self, *given: str | Path | Backbone) -> None:
-        self.given = [x if isinstance(x, Backbone) else find_backbone(str(x)) for x in given]
+        self.given = [_named(x) for x in given]
         self._found = {backbone.digest: backbone for backbone in [Sls(), *self.given]}
         self._built_in = {digest: _BuiltIn(name) for name, digest in BUILT_IN.items()}
 
     @property
     def first(self) -> Backbone:
         """The one that `/embed` uses with no task."""
-        return self.given[0] if self.given else self[BUILT_IN[defaults.VIT_B]]
+        frozen = (backbone for backbone in self.given if not isinstance(backbone, Sls))
+        return next(frozen, None) or self[BUILT_IN[defaults.VIT_B]]
 
     def __contains__(self, digest: str) -> bool:
         return digest in self._found or digest in self._built_in
@@ -80,9 +92,8 @@ class _BuiltIn:
         with self._lock:
             if self._backbone is None and time.monotonic() >= self._retry_at:
                 try:
-                    backbone = find_backbone(self._name)
-                    _check_digest(backbone, BUILT_IN[self._name])  # a folder may have the name
-                    self._backbone = backbone
+                    # A folder may have the name.
+                    self._backbone = _checked(find_backbone(self._name), self._name)
                 except BadSetting as error:
                     _log.error("%s", error)
                     self._failure, self._retry_at = str(error), time.monotonic() + RETRY_S
@@ -91,9 +102,27 @@ class _BuiltIn:
             return self._backbone
 
 
-def _check_digest(backbone: Transformer, digest: str) -> None:
-    if backbone.digest != digest:
+def _named(given: str | Path | Backbone) -> Backbone:
+    """`sls` is for a server of SLS tasks alone: a new store then gets no task that needs more."""
+    if isinstance(given, Backbone):
+        return given
+    return Sls() if given == Sls.name else find_backbone(str(given))
+
+
+def _open(checkpoint: Checkpoint) -> Transformer:
+    try:
+        return _KINDS[checkpoint.config.get("model_type")](checkpoint)
+    except (OSError, SafetensorError, TypeError, ValueError, KeyError) as error:
+        raise BadSetting(
+            f"The backbone {checkpoint.name!r} is not a timm ViT, an AST or a Whisper: {error}"
+        ) from error
+
+
+def _checked(backbone: Transformer, name: str) -> Transformer:
+    """Refuses other weights under a built-in name."""
+    if backbone.digest != (digest := BUILT_IN.get(name, backbone.digest)):
         raise BadSetting(
             f"The weights of {backbone.name!r} have the digest {backbone.digest[:12]}, not "
             f"{digest[:12]}. Delete them from Hugging Face's cache, or pass --backbone FOLDER."
         )
+    return backbone

@@ -1,12 +1,21 @@
-"""A bounded, thread-safe cache of things that are slow to make."""
+"""Bounded, thread-safe caches of things that are slow to make."""
 
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from concurrent.futures import Future
-from typing import Generic, TypeVar
+from typing import Generic, Protocol, TypeVar
+from weakref import WeakValueDictionary
+
+
+class Prepared(Protocol):
+    """A graph that is ready to run."""
+
+    nbytes: int
+
 
 V = TypeVar("V")
+P = TypeVar("P", bound=Prepared)
 
 
 class Cache(Generic[V]):
@@ -16,7 +25,7 @@ class Cache(Generic[V]):
     """
 
     def __init__(self, capacity: int, size: Callable[[V], int] = lambda _: 1) -> None:
-        self.used = self.hits = self.misses = 0
+        self.used = self.hits = self.misses = self.evictions = 0
         self._capacity, self._size = capacity, size
         self._values: OrderedDict[Hashable, V] = OrderedDict()
         self._loading: dict[Hashable, Future[V]] = {}
@@ -24,6 +33,10 @@ class Cache(Generic[V]):
 
     def __contains__(self, key: Hashable) -> bool:
         return key in self._values
+
+    def values(self) -> list[V]:
+        with self._lock:
+            return list(self._values.values())
 
     def find(self, key: Hashable) -> V | None:
         """The value if it is there. This does not count as a use."""
@@ -59,4 +72,26 @@ class Cache(Generic[V]):
             self.used += self._size(value)
             while self.used > self._capacity and len(self._values) > 1:
                 self.used -= self._size(self._values.popitem(last=False)[1])
+                self.evictions += 1
         return value
+
+
+class GraphCache(Cache[P]):
+    """A device's graphs, within a number of bytes. One that is still held is never made again."""
+
+    def __init__(self, capacity: int, size: Callable[[P], int] = lambda x: x.nbytes) -> None:
+        super().__init__(capacity, size)
+        self.loads = self.reloads = 0
+        self._held: WeakValueDictionary[Hashable, P] = WeakValueDictionary()
+        self._loaded_before: set[Hashable] = set()
+
+    def get(self, key: Hashable, load: Callable[[], P]) -> P:
+        return super().get(key, lambda: self._held.get(key) or self._counted(key, load()))
+
+    def _counted(self, key: Hashable, prepared: P) -> P:
+        with self._lock:
+            self._held[key] = prepared
+            self.loads += 1
+            self.reloads += key in self._loaded_before
+            self._loaded_before.add(key)
+        return prepared

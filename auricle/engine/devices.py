@@ -10,14 +10,14 @@ from auricle.errors import BadSetting
 _log = logging.getLogger("auricle")
 
 
-def open_device(name: str, precision: Precision) -> Device:
+def open_device(name: str, precision: Precision, graph_bytes: int | None = None) -> Device:
     if (name := choose_device(name)) == "cpu":
         from auricle.engine.openvino.runner import Cpu
 
-        return Cpu(precision)
+        return Cpu(precision, graph_bytes)
     from auricle.engine.cuda.runner import Gpu
 
-    return Gpu(name, precision)
+    return Gpu(name, precision, graph_bytes)
 
 
 def choose_device(device: str) -> str:

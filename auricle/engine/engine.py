@@ -3,7 +3,7 @@
 import logging
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -28,6 +28,8 @@ from auricle.task.head import Head, Scored
 from auricle.task.manifest import Manifest
 
 _WINDOWS_PER_TURN = 16  # that one head scores while its weights are in the cache
+_SAMPLES_AT_ONCE = 2**22  # in the windows of one batch
+_ARITHMETICS = "int8", "bf16", "fp16", "fp32"
 
 _log = logging.getLogger("auricle")
 
@@ -74,10 +76,15 @@ class LoadedTask:
 
 class Engine:
     def __init__(
-        self, backbones: Backbones, device: str | Device = "auto", precision: Precision = "auto"
+        self,
+        backbones: Backbones,
+        device: str | Device = "auto",
+        precision: Precision = "auto",
+        graph_cache_mb: int | None = None,
     ) -> None:
-        self.backbones = backbones
-        self.device = open_device(device, precision) if isinstance(device, str) else device
+        if isinstance(device, str):
+            device = open_device(device, precision, graph_cache_mb and graph_cache_mb * 2**20)
+        self.backbones, self.device = backbones, device
         self._runners: Cache[Runner] = Cache(sys.maxsize)  # by the backbone's digest
         # A precision that a named backbone cannot run in is refused now, and not in a request.
         named = [self.runner(backbone.digest).precision for backbone in backbones.given]
@@ -86,6 +93,12 @@ class Engine:
 
     def runner(self, digest: str) -> Runner:
         return self._runners.get(digest, lambda: self.device.runner(self.backbones[digest]))
+
+    def arithmetic(self, tasks: Iterable[LoadedTask]) -> str:
+        """What they run in: such as `bf16`, or `int8+bf16` if they differ. With none, floats."""
+        graphs = {graph for task in tasks for graph in task.graphs}
+        found = {self.runner(graph.backbone).arithmetic(graph) for graph in graphs}
+        return "+".join(name for name in _ARITHMETICS if name in found) or self.device.floats
 
     def scales(self, graphs: Sequence[Graph]) -> list[str | None]:
         """The name of each graph's int8 scales: None if its backbone has none, and on a GPU."""
@@ -115,12 +128,6 @@ class Engine:
         runner.prepare(graph)
         return LoadedBranch(front_end, graph, runner.load(backbone.inputs(graph, learned)))
 
-    def prepare(self, task: LoadedTask) -> LoadedTask:
-        """Compile any of its graphs that is not loaded, as a pass that did so would hold a lane."""
-        for graph in task.graphs:
-            self.runner(graph.backbone).prepare(graph)
-        return task
-
     def verified(self, task: LoadedTask) -> LoadedTask:
         """The task, once it has passed its self-check. If it fails in int8, it moves to floats."""
         if not task.int8:
@@ -128,7 +135,7 @@ class Engine:
         with suppress(BadTaskFile):
             return self._try_out(task)
         graphs = [graph.model_copy(update={"int8": False}) for graph in task.graphs]
-        task = self._try_out(self.prepare(task.on(graphs)))
+        task = self._try_out(task.on(graphs))
         _log.info("%s fails its self-check in int8, so it runs in floats.", task.manifest.task)
         return task
 
@@ -176,8 +183,9 @@ class Engine:
         windows = ticket.decoding(windows)
         distinct = {branch.key: branch for branches in tasks for branch in branches}
         joins = [tuple(branch.key for branch in branches) for branches in tasks]
+        size = min(self.device.max_batch, _SAMPLES_AT_ONCE // tasks[0][0].front_end.window)
         # One batch at a time, so that a long recording takes turns with other requests.
-        while batch := list(islice(windows, self.device.max_batch)):
+        while batch := list(islice(windows, size)):
             ticket.check()
             heard = [window for window in batch if not window.silent]
             parts = {key: self._pass(x, heard, ticket) for key, x in distinct.items() if heard}
@@ -196,6 +204,8 @@ class Engine:
         start = time.perf_counter()
         rows = [Row(branch.front_end.spectrogram(x.samples), branch.weights) for x in windows]
         ticket.seconds["spectrogram"] += time.perf_counter() - start
+        # Made now if it has left the cache, and held: a pass that compiled would hold a lane.
+        _held = self.runner(branch.graph.backbone).prepare(branch.graph)
         return self.scheduler.submit(branch.graph, rows, ticket)
 
     def _try_out(self, task: LoadedTask) -> LoadedTask:

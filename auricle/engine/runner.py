@@ -9,8 +9,7 @@ from numpy.typing import NDArray
 
 from auricle.audio.front_end import Floats
 from auricle.backbones.backbone import Backbone, Graph
-
-MAX_GRAPHS = 8  # that stay loaded, for each backbone
+from auricle.engine.cache import GraphCache, Prepared
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,8 +33,11 @@ class Runner(Protocol):
     precision: str  # the lowest that it serves in
     scales: str | None  # names the int8 scales. Without any, it cannot run an int8 graph
 
-    def prepare(self, graph: Graph) -> None:
-        """Compile and warm the graph, unless it is ready."""
+    def prepare(self, graph: Graph) -> Prepared:
+        """Compile and warm the graph, unless it is ready. It stays so while the result is held."""
+
+    def arithmetic(self, graph: Graph) -> str:
+        """The precision that a prepared graph runs in."""
 
     def load(self, inputs: Sequence[NDArray[Any]]) -> Weights: ...
 
@@ -45,7 +47,9 @@ class Runner(Protocol):
 
 class Device(Protocol):
     name: str
-    precision: str  # of the built-in backbones
+    precision: str  # the lowest that it serves in
+    floats: str  # what a task runs in unless it was measured in int8
+    graphs: GraphCache[Any]
     lanes: int  # passes that may run at once
     max_batch: int  # rows in one pass
     fault: str | None  # why it can run nothing more until the process restarts

@@ -1,5 +1,7 @@
 """Stored versions -> tasks that are checked and ready to answer, within a budget of memory."""
 
+import threading
+from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -20,16 +22,18 @@ class Loader:
         self.cache: Cache[LoadedTask] = Cache(capacity_bytes, lambda task: task.nbytes)
         self._passed: Cache[bool] = Cache(_REMEMBERED)  # whether it passed in int8
         self._seen: dict[str, History] = {}
+        self._users: Counter[str] = Counter()  # of each file, in those histories
+        self._following = threading.Lock()
 
     def stored(self, task: str, version: Published) -> LoadedTask:
-        return self._engine.prepare(self._stored(task, version))
+        return self._load(version.digest, lambda: self._files.read(task, version), new=False)
 
     def offered(self, data: bytes) -> LoadedTask:
         return self._load(digest_of(data), lambda: data, new=True)
 
     def manifest(self, task: str, version: Published) -> Manifest:
         if version.digest in self.cache:
-            return self._stored(task, version).manifest
+            return self.stored(task, version).manifest
         return self._files.manifest(task, version)
 
     def prepare(self, old: History, new: History) -> None:
@@ -41,20 +45,26 @@ class Loader:
                     self.stored(new.task, version)
 
     def follow(self, *histories: History) -> None:
-        """Free the versions that have gone out of use, so that swaps do not fill memory.
+        """Free the files that no task uses any more, so that swaps do not fill memory.
 
         A history may be older than the last one seen: a request can load a version just replaced.
         """
         for history in histories:
-            seen = self._seen.setdefault(history.task, history)
-            if seen is not history:
-                old, new = sorted((seen, history), key=lambda each: each.revision)
-                self._seen[history.task] = new
-                for digest in {v.digest for v in old.in_use} - {v.digest for v in new.in_use}:
-                    self.cache.drop(digest)
+            if self._seen.get(history.task) is not history:
+                with self._following:
+                    self._follow(history)
 
-    def _stored(self, task: str, version: Published) -> LoadedTask:
-        return self._load(version.digest, lambda: self._files.read(task, version), new=False)
+    def _follow(self, history: History) -> None:
+        self._users.update(version.digest for version in history.in_use)
+        if (seen := self._seen.get(history.task)) is None:
+            self._seen[history.task] = history
+            return
+        old, self._seen[history.task] = sorted((seen, history), key=lambda each: each.revision)
+        for version in old.in_use:
+            self._users[version.digest] -= 1
+            if not self._users[version.digest]:
+                del self._users[version.digest]
+                self.cache.drop(version.digest)
 
     def _load(self, digest: str, read: Callable[[], bytes], new: bool) -> LoadedTask:
         def load() -> LoadedTask:

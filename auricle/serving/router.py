@@ -59,7 +59,11 @@ class Router:
 
     def _choose(self, history: History, version: int | None) -> Choice:
         def load(answering: Published, other: Published | None) -> Choice:
-            loaded = self._loader.stored(history.task, answering)
+            try:
+                loaded = self._loader.stored(history.task, answering)
+            except BadTaskFile as error:  # the caller sent no task file, and cannot mend this one
+                which = f"Version {answering.version} of {history.task}"
+                raise Unavailable(f"{which} cannot run on this server. {error}") from error
             return Choice(history, answering.version, loaded, other)
 
         chosen, rollout = history.find(version), history.rollout
@@ -69,6 +73,6 @@ class Router:
                 return load(chosen, candidate)
             try:
                 return load(candidate, chosen)
-            except (StoreError, BadTaskFile, Unavailable) as error:
+            except (StoreError, Unavailable) as error:
                 _log.error("The canary of %s cannot be served. %s", history.task, error)
         return load(chosen, None)

@@ -2,7 +2,6 @@
 
 import io
 import logging
-from collections import Counter
 from collections.abc import Iterator
 from functools import cache, partial
 from importlib.resources import files
@@ -10,8 +9,7 @@ from importlib.resources import files
 from auricle.analysis.embed import bare_branch
 from auricle.backbones.backbone import Graph
 from auricle.engine.engine import Engine
-from auricle.engine.runner import MAX_GRAPHS
-from auricle.errors import AuricleError
+from auricle.errors import AuricleError, CacheError
 from auricle.serving.catalogue import Catalogue
 from auricle.serving.loader import Loader
 from auricle.serving.router import Router
@@ -39,26 +37,35 @@ class Runtime:
         store.initialise(self._shipped())
 
     def warm(self) -> None:
-        """Compile the graphs that the versions in use need. Adapters load on first use.
+        """Compile the graphs that the versions in use need, while they fit. Adapters load later.
 
         From now on an S3 store is followed in the background, and not read for each request.
         """
         self.store.follow(self.loader.prepare)
         seen: set[str] = set()
         warmed: set[Graph] = set()
+        no_cache = None
         for task in self.store.task_ids():
             try:
-                history = self.store.recent(task)
+                self.loader.follow(history := self.store.recent(task))
                 for version in history.in_use:
-                    if version.graph not in seen or version.graph.endswith(_AMBIGUOUS):
-                        graphs = warmed | set(self.loader.manifest(task, version).fastest_graphs)
-                        most = max(Counter(graph.backbone for graph in graphs).values())
-                        if graphs != warmed and most <= MAX_GRAPHS:
+                    new = version.graph not in seen or version.graph.endswith(_AMBIGUOUS)
+                    if new and not self.engine.device.graphs.evictions:
+                        graphs = set(self.loader.manifest(task, version).fastest_graphs)
+                        if not graphs <= warmed:
                             self.loader.stored(task, version)
-                            warmed = graphs
+                            warmed |= graphs
                         seen.add(version.graph)
             except AuricleError as error:
+                no_cache = error if isinstance(error, CacheError) else no_cache
                 _log.error("A version of the task %s cannot be served. %s", task, error)
+        if no_cache and not warmed:  # it would be ready for nothing
+            raise no_cache
+
+    @property
+    def precision(self) -> str:
+        """What the loaded tasks run in."""
+        return self.engine.arithmetic(self.loader.cache.values())
 
     def manifest(self, task: str, version: int | None = None) -> Manifest:
         """Of the version that a request would get. For a loaded task it uses no network."""

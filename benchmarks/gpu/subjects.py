@@ -18,7 +18,7 @@ from auricle.backbones.backbone import Backbone
 from auricle.backbones.find import Backbones, find_backbone
 from auricle.backbones.sls import Sls
 from auricle.defaults import Precision
-from auricle.engine.cache import Cache
+from auricle.engine.cache import GraphCache
 from auricle.engine.cuda.runner import Gpu
 from auricle.engine.engine import Engine
 from auricle.model.profile import Purpose
@@ -67,9 +67,9 @@ class Subjects:
         """On the CPU too, it has the CUDA runner."""
         return Engine(Backbones(*self.backbones.values()), Gpu(self.device, precision))
 
-    def drop_graphs(self, room: int = 100) -> Cache[Any]:
+    def drop_graphs(self, room: int = 100) -> GraphCache[Any]:
         """`engine` starts again with none, and keeps that many."""
-        self.engine.device.graphs = Cache(room)
+        self.engine.device.graphs = GraphCache(room, lambda _: 1)
         return self.engine.device.graphs
 
     def task(self, shape: Shape, seed: int) -> TaskFile:

@@ -105,9 +105,7 @@ def in_pytorch(file: TaskFile) -> Callable[[Sequence[Floats]], Floats]:
 
 def arithmetic(engine: Engine, file: TaskFile) -> str:
     """What a server with this engine's settings runs the task in."""
-    if engine.verified(engine.load(file)).int8:
-        return "int8"
-    return "floats" if engine.precision == "int8" else engine.precision
+    return engine.arithmetic([engine.verified(engine.load(file))])
 
 
 def describe(file: TaskFile) -> str:

@@ -35,6 +35,7 @@ BackboneOrUsual = Annotated[
 ]
 Device = Annotated[str, setting("device")]
 Precision = Annotated[defaults.Precision, setting("precision")]
+Threads = Annotated[int | None, setting("threads")]
 Url = Annotated[str, Option(envvar="AURICLE_URL", help="The server.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 

@@ -110,10 +110,10 @@ def serve(settings: Settings) -> None:
         if not service.ready:
             server.should_exit = True
             return
-        engine = runtime.result().engine
+        device, precision = runtime.result().engine.device.name, runtime.result().precision
         host, port = listener.getsockname()[:2]
         address = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
-        _log.info("Ready at http://%s (%s, %s)", address, engine.device.name, engine.precision)
+        _log.info("Ready at http://%s (%s, %s)", address, device, precision)
 
     service.runtime.add_done_callback(started)
     server.run([listener])

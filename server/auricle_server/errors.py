@@ -31,6 +31,7 @@ STATUSES: dict[type[errors.AuricleError], int] = {
     errors.Busy: 429,
     errors.Abandoned: 499,  # seen only in the metrics
     errors.Unavailable: 503,
+    errors.CacheError: 503,
     errors.StoreError: 503,
 }
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}}

@@ -9,6 +9,7 @@ from typing import TypeVar
 
 from auricle.backbones.find import Backbones
 from auricle.engine.engine import Engine
+from auricle.engine.threads import limit_threads
 from auricle.errors import Unavailable
 from auricle.serving.runtime import Runtime
 from auricle.store.store import Store
@@ -56,7 +57,9 @@ class Service:
 
     def _start(self) -> Runtime:
         settings = self.settings
-        engine = Engine(Backbones(*settings.backbone), settings.device, settings.precision)
+        limit_threads(settings.threads)
+        backbones = Backbones(*settings.backbone)
+        engine = Engine(backbones, settings.device, settings.precision, settings.graph_cache_mb)
         runtime = Runtime(self.store, engine, settings.cache_mb)
         runtime.warm()
         gc.freeze()  # or each full collection stalls every request to walk the imported modules

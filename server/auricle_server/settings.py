@@ -48,8 +48,14 @@ class Settings(BaseSettings):
     precision: defaults.Precision = Field(
         default="auto", description="auto takes the fastest that the device gets right."
     )
+    threads: int | None = Field(
+        default=None, ge=1, description="Default: the container's CPU limit, or else every core."
+    )
     queue: int = Field(default=128, ge=1, description="Requests in progress before a 429.")
     cache_mb: int = Field(default=defaults.CACHE_MB, ge=1, description="Memory for loaded tasks.")
+    graph_cache_mb: int | None = Field(
+        default=None, ge=1, description="Memory for loaded graphs. Default: from the threads."
+    )
     max_upload_mb: int = Field(default=4096, ge=1, description="The largest audio upload.")
     require_keys: bool = Field(default=False, description="Even before the first key.")
     allow_anonymous: bool = Field(

@@ -22,9 +22,13 @@ def fetched(backbone, monkeypatch):
     """The names that are downloaded. Each gives the tiny ViT, which stands for ViT-S."""
     names = []
     monkeypatch.setitem(BUILT_IN, defaults.VIT_S, backbone.digest)
-    monkeypatch.setattr(
-        "auricle.model.checkpoint._download", lambda name: names.append(name) or backbone.folder
-    )
+
+    def download(repository, **_):
+        names.append(repository.removeprefix("timm/"))
+        return backbone.folder
+
+    monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *_: None)
+    monkeypatch.setattr("huggingface_hub.snapshot_download", download)
     return names
 
 

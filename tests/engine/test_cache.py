@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from auricle.engine.cache import Cache
+from auricle.engine.cache import Cache, GraphCache
 
 
 def test_the_least_recently_used_goes_first():
@@ -43,3 +43,24 @@ def test_callers_share_one_load_and_other_keys_do_not_wait_for_it():
         assert cache.get("other", lambda: 1) == 1
         release.set()
     assert len({call.result() for call in calls}) == 1
+
+
+class Graph:
+    nbytes = 3
+
+
+def test_graphs_are_bounded_by_bytes_and_reloads_are_counted():
+    cache = GraphCache(7)
+    for key in "abab":
+        cache.get(key, Graph)
+    assert (cache.used, cache.loads, cache.reloads) == (6, 2, 0)
+    for key in "ca":
+        cache.get(key, Graph)
+    assert (cache.used, cache.loads, cache.reloads) == (6, 4, 1)
+
+
+def test_a_dropped_graph_that_a_request_holds_is_not_made_again():
+    cache = GraphCache(3)
+    held = cache.get("a", Graph)
+    cache.get("b", Graph)
+    assert "a" not in cache and cache.get("a", pytest.fail) is held

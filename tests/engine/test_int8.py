@@ -13,13 +13,17 @@ from safetensors.torch import load_file, save_file
 from auricle.audio.windows import Window
 from auricle.backbones.find import Backbones
 from auricle.engine.engine import Engine
+from auricle.engine.openvino import precision
 from auricle.engine.openvino import runner as cpu
 from auricle.engine.openvino.int8 import quantise
 from auricle.engine.runner import Row
 from auricle.errors import BadSetting
 from auricle.local import Local
 from auricle.serving.loader import Loader
+from auricle.serving.runtime import Runtime
+from auricle.serving.task_writes import TaskWrites
 from auricle.store.files import digest_of
+from auricle.store.store import Store
 from auricle.task import self_check
 from auricle.task.manifest import Evidence, Int8Record
 from auricle_training import int8_scales
@@ -119,7 +123,7 @@ def test_with_an_adapter_a_neuron_may_wake_to_several_times_its_range():
 
 @pytest.mark.skipif(os.uname().machine != "x86_64", reason="VNNI is an x86 extension")
 def test_a_cpu_without_vnni_knows_that_its_int8_overflows():
-    code = "from auricle.engine.openvino.runner import int8_is_exact; print(int8_is_exact())"
+    code = "from auricle.engine.openvino.precision import int8_is_exact; print(int8_is_exact())"
     env = os.environ | {"ONEDNN_MAX_CPU_ISA": "AVX2"}
     assert subprocess.check_output([sys.executable, "-c", code], env=env, text=True) == "False\n"
 
@@ -145,7 +149,7 @@ def test_a_task_that_int8_leaves_alone_runs_in_it_where_that_is_wanted(
     file = measured(engine, adapter(backbone, 1))
     assert engine.load(file).int8
     assert not Engine(Backbones(backbone), "cpu", "fp32").load(file).int8
-    monkeypatch.setattr(cpu, "int8_is_exact", lambda: False)  # simulating it would only be slower
+    monkeypatch.setattr(precision, "int8_is_exact", lambda: False)  # simulating it is slower
     assert not Engine(Backbones(backbone), "cpu", "auto").load(file).int8
 
 
@@ -192,8 +196,19 @@ def test_a_task_that_fell_back_to_floats_reloads_with_that_graph_ready(backbone,
     graphs = loader.offered(data).graphs
     loader.cache.drop(digest_of(data))
     for int8 in False, True:
-        engine.runner(backbone.digest)._graphs.drop(graphs[0].model_copy(update={"int8": int8}))
+        engine.device.graphs.drop(graphs[0].model_copy(update={"int8": int8}))
     compiled.clear()
 
     assert not loader.offered(data).int8
     assert compiled == [False]
+
+
+def test_the_precision_that_is_reported_is_what_the_tasks_run_in(backbone, engine, tmp_path):
+    runtime, floats = Runtime(Store(tmp_path), engine, 100), engine.device.floats
+    writes = TaskWrites(runtime)
+    writes.publish(adapter(backbone, 1).to_bytes(), "a")
+    assert (engine.precision, runtime.precision) == ("int8", floats)
+    writes.publish(claiming_int8(engine, adapter(backbone, 1)).to_bytes(), "b")
+    assert runtime.precision == f"int8+{floats}"
+    writes.delete("a")
+    assert runtime.precision == "int8"

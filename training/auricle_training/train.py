@@ -10,6 +10,7 @@ import numpy as np
 
 from auricle.atomic import drafted
 from auricle.engine.engine import Engine
+from auricle.engine.threads import limit_threads
 from auricle.errors import BadRequest
 from auricle.task.file import TaskFile
 from auricle.task.manifest import Int8Record
@@ -37,6 +38,7 @@ _MIN_MISTAKES = 3  # among them, likewise
 
 def train(data: DataSet, options: Options, out: Path, progress: Progress) -> TaskFile:
     """Write the task file, with its report beside it. The same call resumes a killed run."""
+    limit_threads()
     with _scratch(out) as scratch, needing_space(f"the disk of {out.absolute().parent}"):
         plan = make_plan(data, options, scratch, progress)
         progress.say(_describe(plan))

@@ -11,7 +11,6 @@ from concurrent.futures import Future
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
-from weakref import WeakValueDictionary
 
 import numpy as np
 import torch
@@ -22,7 +21,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from auricle.audio.front_end import Floats
 from auricle.backbones.backbone import Backbone, Graph
 from auricle.defaults import Precision
-from auricle.engine.cache import Cache
+from auricle.engine.cache import GraphCache
 from auricle.engine.cuda.capture import CAPTURE_THREAD, graph_pool
 from auricle.engine.runner import Row, Weights
 from auricle.errors import BadSetting, Unavailable
@@ -45,9 +44,9 @@ class Gpu:
 
     def __init__(self, name: str, precision: Precision, graph_bytes: int | None = None) -> None:
         self.name, self.device = name, torch.device("cuda:0" if name == "cuda" else name)
-        self.precision = _choose(precision, self.device)
+        self.precision = self.floats = _choose(precision, self.device)
         self.fault: str | None = None
-        self.graphs: Cache[Any] = Cache(graph_bytes or GRAPH_BYTES, lambda passes: passes.nbytes)
+        self.graphs: GraphCache[Passes] = GraphCache(graph_bytes or GRAPH_BYTES)
         self.pool = graph_pool(self.device)
 
     def runner(self, backbone: Backbone) -> "CudaRunner":
@@ -80,7 +79,6 @@ class CudaRunner:
         self.precision = "fp32" if backbone.tiny else gpu.precision
         self.scales: str | None = None
         self._backbone, self._gpu, self._dtype = backbone, gpu, _DTYPES[self.precision]
-        self._held: WeakValueDictionary[Graph, Passes] = WeakValueDictionary()
         network = backbone.load()
         with gpu.in_use():
             self._network = network.to(gpu.device, self._dtype)
@@ -89,7 +87,7 @@ class CudaRunner:
         return self.precision
 
     def prepare(self, graph: Graph) -> "Passes":
-        return self._gpu.graphs.get(graph, lambda: self._held.get(graph) or self._passes(graph))
+        return self._gpu.graphs.get(graph, lambda: self._passes(graph))
 
     def load(self, inputs: Sequence[NDArray[Any]]) -> Weights:
         """They stay on the device for as long as their task is loaded."""
@@ -99,7 +97,7 @@ class CudaRunner:
         return Weights([tensor], tensor.nbytes)
 
     def run(self, graph: Graph, rows: Sequence[Row]) -> Sequence[Floats]:
-        return (self._held.get(graph) or self.prepare(graph)).run(rows)
+        return self.prepare(graph).run(rows)
 
     def _passes(self, graph: Graph) -> "Passes":
         backbone, dtype = self._backbone, self._dtype
@@ -119,8 +117,7 @@ class CudaRunner:
 
         capture = partial(_Pass, self._gpu, forward, graph, sum(sizes), dtype)
         floats = graph.mels * graph.frames + backbone.features(graph)
-        self._held[graph] = passes = Passes(capture, sum(sizes) * dtype.itemsize + 4 * floats)
-        return passes
+        return Passes(capture, sum(sizes) * dtype.itemsize + 4 * floats)
 
 
 class Passes:

@@ -3,8 +3,6 @@
 This runs as a process of its own, so that a CPU server never holds torch in its memory.
 """
 
-import pickle
-import sys
 from pathlib import Path
 
 import torch
@@ -35,7 +33,3 @@ def export(backbone: Backbone, graph: Graph, scales: Path | None, out: Path) -> 
         program = torch.export.export(flat, inputs)
     model = ov.convert_model(program, input=[list(tensor.shape) for tensor in inputs])
     ov.save_model(model, out, compress_to_fp16=False)
-
-
-if __name__ == "__main__":
-    export(*pickle.load(sys.stdin.buffer))  # from the parent, as multiprocessing would send them

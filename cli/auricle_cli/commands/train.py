@@ -82,11 +82,14 @@ def train(
     seed: Annotated[int, Option(min=0)] = 0,
     backbone: flags.BackboneOrUsual = None,
     device: flags.Device = "auto",
+    threads: flags.Threads = None,
 ) -> None:
     """Train a task on labelled clips. Run the same command again to resume."""
     from auricle.client.client import Client
+    from auricle.engine.threads import limit_threads
 
     check_task_id(task)
+    limit_threads(threads)
     out = out or Path(f"{task}.safetensors")
     clips = read_clips(data, group_by, label_from, label_column, file_pattern)
 

@@ -20,8 +20,9 @@ def health_routes(service: Service, gate: Gate, metrics: Metrics) -> APIRouter:
     @router.get("/readyz")
     async def readyz() -> dict[str, str]:
         """The live tasks' backbones are loaded, and their graphs are warm."""
-        engine = service.warm().engine
-        return {"status": "ready", "device": engine.device.name, "precision": engine.precision}
+        runtime = service.warm()
+        device = runtime.engine.device.name
+        return {"status": "ready", "device": device, "precision": runtime.precision}
 
     @router.get("/metrics", response_class=Response, openapi_extra=OPTIONAL, name="metrics")
     def prometheus(request: Request) -> Response:

@@ -103,6 +103,12 @@ class Metrics:
         yield GaugeMetricFamily("auricle_cache_bytes", "Memory that loaded tasks take", cache.used)
         yield CounterMetricFamily("auricle_cache_hits", "Tasks found in memory", cache.hits)
         yield CounterMetricFamily("auricle_cache_misses", "Tasks not yet loaded", cache.misses)
+        graphs = runtime.engine.device.graphs
+        yield GaugeMetricFamily("auricle_graph_bytes", "Memory of loaded graphs", graphs.used)
+        yield CounterMetricFamily("auricle_graph_loads", "Graphs compiled", graphs.loads)
+        yield CounterMetricFamily(
+            "auricle_graph_reloads", "Graphs compiled again, for lack of memory", graphs.reloads
+        )
         buckets = [
             (floatToGoString(most), sum(count for size, count in passes if size <= most))  # type: ignore[no-untyped-call]
             for most in _BATCH_SIZES

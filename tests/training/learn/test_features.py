@@ -7,6 +7,7 @@ import pytest
 from auricle.engine.engine import Engine
 from auricle_training.learn import features
 from auricle_training.learn.features import Features
+from tests.damage import DAMAGE
 from tests.makers import noise, random_task
 from tests.training.sounds import BEEPS, beep, write
 
@@ -81,6 +82,21 @@ def test_a_damaged_cache_is_started_again(fetch, cache, kept):
     np.testing.assert_array_equal(fetch(range(3))[0], expected)
     fetch(range(3))
     assert fetch(range(3))[1] == 0
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_features_are_the_same_whatever_befalls_the_cache(fetch, cache, damage):
+    expected, _ = fetch(range(8))
+    DAMAGE[damage](cache)
+    np.testing.assert_array_equal(fetch(range(8))[0], expected)
+
+
+def test_a_value_that_has_changed_in_a_sound_database_is_computed_again(fetch, cache):
+    expected, _ = fetch(range(3))
+    cache.write_bytes(cache.read_bytes().replace(expected[1, :4].tobytes(), bytes(16)))
+    found, computed = fetch(range(3))
+    np.testing.assert_array_equal(found, expected)
+    assert (computed, fetch(range(3))[1]) == (1, 0)
 
 
 def test_a_run_goes_on_without_a_cache_that_cannot_be_written(fetch, cache):

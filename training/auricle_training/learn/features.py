@@ -3,6 +3,7 @@
 import hashlib
 import logging
 import sqlite3
+import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from functools import cache
@@ -65,6 +66,10 @@ def _code() -> str:
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
 
 
+def _with_checksum(key: bytes, value: bytes) -> bytes:
+    return zlib.crc32(value, zlib.crc32(key)).to_bytes(4) + value
+
+
 class _Cache:
     """It only saves time, so a run goes on without one that cannot be used."""
 
@@ -81,22 +86,25 @@ class _Cache:
             )
 
     def read(self, keys: Sequence[bytes]) -> dict[bytes, Floats]:
-        query = f"select key, value from features where key in ({','.join('?' * len(keys))})"
+        """SQLite checks its structure and not its values, so each starts with a checksum."""
+        query = "select cast(key as blob), cast(value as blob) from features "
+        query += f"where key in ({','.join('?' * len(keys))}) and value not null"
         with self._or_given_up():
             rows = self._database.execute(query, keys) if self._database else ()
-            return {key: np.frombuffer(value, np.float32) for key, value in rows}
+            whole = ((key, x[4:]) for key, x in rows if x == _with_checksum(key, x[4:]))
+            return {key: np.frombuffer(value, np.float32) for key, value in whole}
         return {}
 
     def write(self, new: dict[bytes, Floats]) -> None:
         """The oldest rows make room."""
         if not (database := self._database):
             return
-        rows = ((key, features.tobytes()) for key, features in new.items())
+        rows = ((key, _with_checksum(key, features.tobytes())) for key, features in new.items())
         used = "select (page_count - freelist_count) * page_size from pragma_page_count, "
         used += "pragma_freelist_count, pragma_page_size"
         oldest = f"select rowid from features order by rowid limit {_AT_ONCE}"
         with self._or_given_up(), database:
-            database.executemany("insert or ignore into features values (?, ?)", rows)
+            database.executemany("insert or replace into features values (?, ?)", rows)
             while database.execute(used).fetchone()[0] > CACHE_BYTES:
                 if not database.execute(f"delete from features where rowid in ({oldest})").rowcount:
                     break

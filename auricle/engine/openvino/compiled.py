@@ -1,0 +1,104 @@
+"""One graph, compiled for a CPU's lanes."""
+
+import math
+import queue
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from auricle.audio.front_end import Floats
+from auricle.engine.openvino.runtime import core, ov
+from auricle.engine.runner import Row, Weights
+
+# A lone row runs on its caller's thread, which must not be pinned.
+LATENCY = {"PERFORMANCE_HINT": "LATENCY", "ENABLE_CPU_PINNING": False}
+_BYTES_PER_OPERATION = 40_000  # in each stream, which generates its own kernels
+_PRODUCTS_HELD = 3  # attention's logits, their exponentials, and one more
+
+
+class _Request:
+    """One graph's buffers, for one row at a time."""
+
+    def __init__(self, compiled: ov.CompiledModel) -> None:
+        self._request = compiled.create_infer_request()
+        self._bound: Weights | None = None  # the request points into its memory
+        for tensor in self._request.input_tensors:
+            tensor.data[:] = 0
+        self._request.infer()
+        self._spectrogram = self._request.get_input_tensor(0).data
+
+    def run(self, row: Row) -> Floats:
+        self._bind(row)
+        return self._request.infer()[0][0]
+
+    def start(self, row: Row) -> None:
+        self._bind(row)
+        self._request.start_async()
+
+    def result(self) -> Floats:
+        self._request.wait()
+        return self._request.get_output_tensor().data[0].copy()
+
+    def _bind(self, row: Row) -> None:
+        if row.weights is not self._bound:
+            self._request.set_input_tensors(dict(enumerate(row.weights.tensors, start=1)))
+            self._bound = row.weights
+        self._spectrogram[0] = row.spectrogram
+
+
+class _Lane:
+    """A few threads. Sharing a lone row answers soonest, and a row each does the most."""
+
+    def __init__(self, wide: _Request, narrow: Sequence[_Request]) -> None:
+        self._wide, self._narrow = wide, narrow
+
+    def run(self, rows: Sequence[Row]) -> Sequence[Floats]:
+        if not self._narrow or len(rows) <= len(self._narrow) / 2:
+            return list(map(self._wide.run, rows))
+        for request, row in zip(self._narrow, rows, strict=False):
+            request.start(row)
+        return [request.result() for request in self._narrow[: len(rows)]]
+
+
+class Compiled:
+    def __init__(
+        self, model: ov.Model, config: Mapping[str, Any], lanes: int, threads: int
+    ) -> None:
+        """`threads` is for each lane."""
+
+        def requests(streams: int) -> list[_Request]:
+            shape = {"NUM_STREAMS": streams, "INFERENCE_NUM_THREADS": lanes * threads}
+            compiled = core.compile_model(model, "CPU", {**LATENCY, **config, **shape})
+            return [_Request(compiled) for _ in range(streams)]
+
+        narrow = requests(lanes * threads) if threads > 1 else []
+        self._lanes: queue.SimpleQueue[_Lane] = queue.SimpleQueue()
+        for index, wide in enumerate(requests(lanes)):
+            self._lanes.put(_Lane(wide, narrow[index::lanes]))
+        floats = config["INFERENCE_PRECISION_HINT"]
+        self.nbytes = _memory(model, floats, 2 if narrow else 1, lanes + len(narrow))
+
+    def run(self, rows: Sequence[Row]) -> Sequence[Floats]:
+        lane = self._lanes.get()
+        try:
+            return lane.run(rows)
+        finally:
+            self._lanes.put(lane)
+
+
+def _memory(model: ov.Model, floats: ov.Type, compiles: int, streams: int) -> int:
+    """An estimate, as OpenVINO gives no figure. `python -m benchmarks graphs` measures it."""
+    operations = model.get_ops()
+    weights = inputs = largest_product = 0
+    for operation in operations:
+        kind = operation.get_type_name()
+        if kind in ("Constant", "Parameter", "MatMul"):
+            size = min(operation.get_output_element_type(0).size, floats.size)
+            nbytes = size * math.prod(operation.get_output_shape(0))
+            if kind == "Constant":
+                weights += nbytes
+            elif kind == "Parameter":
+                inputs += nbytes
+            else:
+                largest_product = max(largest_product, nbytes)
+    stream = _BYTES_PER_OPERATION * len(operations) + inputs + _PRODUCTS_HELD * largest_product
+    return compiles * weights + streams * stream
