@@ -78,8 +78,12 @@ def test_a_long_file_shows_how_far_it_has_been_read(tmp_path, monkeypatch, capsy
 
     job = Job(work, [path])
     reading.wait()
-    monkeypatch.setattr(progress._err, "get_time", iter([0, 60]).__next__)
+    monkeypatch.setattr(progress._err, "get_time", iter([0, 120, 180]).__next__)
     with progress.Shown().meter("Listening", 1) as show:
+        show(0)
         show(job.files_read())
     seen.set()
-    assert capsys.readouterr().err == "Listening: 0.25 of 1, 3.0 minutes left\n"
+    assert capsys.readouterr().err.splitlines() == [
+        "Listening: 0 of 1, after 2.0 minutes",
+        "Listening: 0.25 of 1, 3.0 minutes left",  # at its pace since the model was loaded
+    ]

@@ -63,13 +63,19 @@ class Shown(Progress):
             return
         start = _err.get_time()
         due = start + _FIRST_LINE_S
+        first: tuple[float, float] | None = None  # the first line's time, and how many were done
 
         def show(done: float) -> None:
-            nonlocal due
-            if (now := _err.get_time()) >= due and done < total:
-                due, minutes = now + _LINE_S, (now - start) / 60
-                left = f"{minutes / done * (total - done):.1f} minutes left" if done else None
-                time = left or f"after {minutes:.1f} minutes"
-                warn(f"{title}: {round(done, 2):g} of {total}, {time}")
+            nonlocal due, first
+            if (now := _err.get_time()) < due or done >= total:
+                return
+            # Until the first line a model may be loading, so that time says nothing of the pace.
+            due, first = now + _LINE_S, first or (now, done)
+            if done > first[1]:
+                left_s = (now - first[0]) / (done - first[1]) * (total - done)
+                time = f"{left_s / 60:.1f} minutes left"
+            else:
+                time = f"after {(now - start) / 60:.1f} minutes"
+            warn(f"{title}: {round(done, 2):g} of {total}, {time}")
 
         yield show

@@ -20,6 +20,7 @@ Box = tuple[float, float]  # seconds
 GAP_S = 0.6  # from the end of a call to the start of the next
 _PARTS = 0, 0.4, 0.7, 1  # of the calls and of the backgrounds: to train, to tune and to test
 _OVER_DB = 6, 20  # a call's RMS over its background's
+_UNEVEN_DB = 3  # how far one call can be from the level of its run
 _SPEED = 0.96, 1.04
 _FRAME = RATE // 100
 _CALL_S = 0.15, 1.0
@@ -128,7 +129,8 @@ def _plant(
             start, end_s = round(at_s * RATE), at_s + len(call) / RATE
             if start + len(call) > len(audio):
                 return boxes
-            audio[start : start + len(call)] += levelled(call) * 10 ** (over_db / 20)
+            own_db = over_db + random.uniform(-_UNEVEN_DB, _UNEVEN_DB)
+            audio[start : start + len(call)] += levelled(call) * 10 ** (own_db / 20)
             boxes += [] if kind else [(at_s, end_s)]
             at_s = end_s + GAP_S
         at_s += random.uniform(3, 7)

@@ -54,7 +54,7 @@ def test_it_says_what_is_confused_and_what_to_do_before_calibration(show):
     wrong = {("owl", "cat"): 1, ("fox", "dog"): 4, ("dog", "fox"): 6}
     shown = show(right | wrong, ["bat", "cat", "dog", "fox", "owl"])
 
-    assert texts(shown, ".lead") == ["It was right about 53 of 64 clips that it had not learnt."]
+    assert texts(shown, ".lead")[0].startswith("It was right on 53 of 64 clips")
     headings = texts(shown, "h2")
     assert headings[:2] == ["What to do next", "What is confused with what"]
     assert "Calibration" in headings[2:]

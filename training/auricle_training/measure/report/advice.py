@@ -105,12 +105,12 @@ def _for_confusions(confusions: Sequence[Confusion], background: set[str]) -> It
 
 def _for_pair(confusion: Confusion, background: set[str], *, mutual: bool) -> Step:
     truth, share = quoted(confusion.truth), f"{confusion.share:.0%}"
-    if confusion.heard is None or confusion.heard in background:
+    if confusion.missed:
         return Step(
             f"Add clips of {truth} like those that it missed.",
             f"It missed {share} of them. Check that the sound can be heard in each.",
         )
-    heard = quoted(confusion.heard)
+    heard = quoted(str(confusion.heard))
     if confusion.truth in background:
         return Step(
             f"Add more of the background that sounds like {heard}.",

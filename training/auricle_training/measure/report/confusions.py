@@ -16,6 +16,7 @@ class Confusion:
     heard: str | None
     mistakes: list[Verdict]  # the most confident first
     clips: int  # all that have the label `truth`
+    missed: bool  # nothing was heard, or only background
 
     @property
     def share(self) -> float:
@@ -39,5 +40,8 @@ def confusions_of(verdicts: Sequence[Verdict], background: Set[str]) -> list[Con
     for verdict in sorted(verdicts, key=lambda verdict: -verdict.score):
         for pair in mistaken(verdict, background):
             by_pair[pair].append(verdict)
-    found = (Confusion(truth, heard, own, totals[truth]) for (truth, heard), own in by_pair.items())
+    found = (
+        Confusion(truth, heard, own, totals[truth], missed=heard is None or heard in background)
+        for (truth, heard), own in by_pair.items()
+    )
     return sorted(found, key=lambda confusion: -len(confusion.mistakes) * confusion.share)

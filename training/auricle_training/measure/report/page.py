@@ -26,6 +26,7 @@ from auricle_training.prepare.decode import decode_clips
 _PLAYED = 12  # false alarms, and as many mistakes
 _CONFUSIONS = 6  # that are played
 _MATRIX_LABELS = 60  # past this, only the labels that are confused most
+_NAME_PARTS = 3  # of a file's path, so that a report that is shared says little of the disk
 _CONTEXT_S = 0.1  # played on each side of a false alarm
 _PLAYABLE_RATE = 48_000
 
@@ -33,7 +34,7 @@ _PLAYABLE_RATE = 48_000
 class _Played(NamedTuple):
     confusion: Confusion
     mistakes: list[Verdict]
-    example: Verdict | None  # of the label that was heard, to compare them with
+    example: Verdict | None  # of the label that was heard, or missed, to compare them with
 
 
 def write_report(
@@ -66,7 +67,7 @@ def write_report(
     templates.filters |= {
         "quoted": quoted,
         "counted": counted,
-        "named": lambda file: file.absolute().relative_to(root),
+        "named": lambda file: Path(*file.absolute().relative_to(root).parts[-_NAME_PARTS:]),
         "sound": lambda clip: _playable(heard(clip), rate),
     }
     page = templates.get_template("page.html.jinja").render(
@@ -93,7 +94,7 @@ def write_report(
 
 def _played(confusions: Sequence[Confusion], right: Sequence[Verdict]) -> Iterator[_Played]:
     for confusion in confusions:
-        label = confusion.heard or confusion.truth
+        label = confusion.truth if confusion.missed else confusion.heard
         examples = (x for x in right if x.truth == (label,) and x.label == label)
         example = max(examples, key=lambda verdict: verdict.score, default=None)
         yield _Played(confusion, confusion.mistakes[: _PLAYED // len(confusions)], example)
