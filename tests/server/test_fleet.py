@@ -98,6 +98,18 @@ def test_a_console_keeps_its_replica_and_frees_its_room(fleet):
     assert httpx.get(script, trust_env=False, timeout=60).is_success
 
 
+def test_replicas_on_one_node_each_have_a_port(fleet):
+    assert len(set(fleet.replicas.values())) == 2
+    for url in fleet.replicas.values():
+        assert total(url, "auricle_ready") == 1
+
+
+def test_the_proxy_hides_no_name_from_the_server(fleet):
+    for host, status in ("auricle-serve-svc:8000", 200), ("site.invalid", 403):
+        reply = httpx.get(f"{fleet.url}/tasks", headers={"Host": host}, trust_env=False)
+        assert reply.status_code == status
+
+
 def test_under_load_a_swap_reaches_both_replicas(fleet, admin, backbone):
     publish(fleet, admin, backbone, "swapped")
     with load(fleet, CLIP, "swapped", retries=0):
