@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import IO
 
 from auricle.analysis.describe import warnings
-from auricle.analysis.events import Tracker, keeps_steady, resolve_thresholds
+from auricle.analysis.events import Tracker, resolve_thresholds
 from auricle.analysis.votes import Voting
 from auricle.api.operating_point import EventRequest, Thresholds
 from auricle.api.replies import Detection, Event
@@ -32,16 +32,19 @@ class Detector:
     ) -> None:
         self.engine, self.manifest, self.ticket = engine, task.manifest, ticket
         self.offset_s = 0.0  # the time from which its windows' samples are counted
-        self.voting = Voting(engine, task, ticket, keep_steady=keeps_steady(task.head, asked))
+        self.voting = Voting(engine, task, ticket, asked)
         self.tracker = Tracker(task.head, resolve_thresholds(task.manifest, threshold), asked)
         self._started = False
 
-    def add(self, window: Window, scored: Scored | None = None, batch: int = 1) -> Iterator[Event]:
-        """Takes the next window, as `Voting.add` does, and gives the events that are over."""
+    def hear(self, window: Window) -> None:
         if not self._started:
             start_s = window.start / self.manifest.front_end.sample_rate
             self._started, self.tracker.offset_s = True, self.offset_s + start_s
-        for hop in self.voting.add(window, scored, batch):
+        self.voting.hear(window)
+
+    def events(self, scored: Scored | None = None, batch: int = 1) -> Iterator[Event]:
+        """Those that are over. The arguments are those of `Voting.hops`."""
+        for hop in self.voting.hops(scored, batch):
             yield from self.tracker.add(hop)
 
     def finish(self) -> Iterator[Event]:
@@ -57,10 +60,11 @@ def detect(detector: Detector, audio: IO[bytes], channel: int | None) -> Detecti
     most_s = MAX_WINDOWS / HOPS * front_end.window_s
     with ticket.recording(audio, channel, most_s) as recording:
         split = sliding(recording.blocks(front_end.sample_rate), front_end.window, HOPS)
-        for window in ticket.decoding(split):
+        for window in detector.engine.scheduler.decoding(split, ticket):
             ticket.check()
             heard |= not window.silent
-            events += detector.add(window, batch=detector.engine.device.max_batch)
+            detector.hear(window)
+            events += detector.events(batch=detector.engine.device.max_batch)
             if len(events) > MAX_EVENTS:
                 raise TooLarge(
                     f"There are over {MAX_EVENTS} events. Raise the threshold, or send it in parts."

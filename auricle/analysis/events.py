@@ -30,16 +30,6 @@ def resolve_thresholds(manifest: Manifest, given: Thresholds) -> Scores:
     return np.array([given.get(x.name, given.get(OTHERS, x.threshold)) for x in manifest.labels])
 
 
-def keeps_steady(head: Head, asked: EventRules) -> bool:
-    """A task that has learnt its background is believed over the floor, unless a rule says no."""
-    if not head.supervised:  # a fault may be steady throughout
-        return True
-    for rules in asked, head.manifest.events:
-        if rules and rules.keep_steady is not None:
-            return rules.keep_steady
-    return any(label.background for label in head.manifest.labels)
-
-
 class _Slice(NamedTuple):
     number: int
     power: float  # above the floor; 0 in a hop with no sound

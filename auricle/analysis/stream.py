@@ -1,7 +1,7 @@
 """Detectors on live audio, each of which follows its task from version to version."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from auricle.analysis.describe import band_warnings, predictions, span
@@ -14,6 +14,7 @@ from auricle.audio.front_end import FrontEnd
 from auricle.audio.windows import Slider, Window
 from auricle.engine.engine import Engine, LoadedTask
 from auricle.engine.ticket import Ticket
+from auricle.task.head import Scored
 
 Versions = Mapping[str, tuple[int, LoadedTask]]  # by task
 
@@ -125,14 +126,30 @@ class Stream:
     def _hear(
         self, group: _Group, listeners: Iterable[_Listener], windows: Iterator[Window]
     ) -> Iterator[Message]:
-        tasks = [listener.loaded for listener in listeners]
-        for window in self._ticket.decoding(windows):
-            ((_, scores),) = self._engine.score_each(tasks, iter([window]), self._ticket)
-            for listener, scored in zip(listeners, scores, strict=True):
+        for window in self._engine.scheduler.decoding(windows, self._ticket):
+            self._ticket.check()
+            for listener in listeners:
+                listener.detector.hear(window)
+            scores = self._scores(window, [x for x in listeners if x.detector.voting.needs_model()])
+            for listener in listeners:
+                scored = scores.get(listener.task)
                 yield WindowMessage(
                     **span(group.front_end, window, group.offset_s),
                     predictions=predictions(listener.loaded.manifest, scored, self._top_k),
                     task=listener.task,
                     version=listener.version,
                 )
-                yield from listener.messages(listener.detector.add(window, scored))
+                yield from listener.messages(listener.detector.events(scored))
+
+    def _scores(self, window: Window, listeners: Sequence[_Listener]) -> dict[str, Scored | None]:
+        if not listeners:
+            return {}
+        tasks = [listener.loaded for listener in listeners]
+        ((_, scores),) = self._engine.score_each(tasks, iter([window]), self._ticket)
+        return {x.task: scored for x, scored in zip(listeners, scores, strict=True)}
+
+
+def stream_cost(engine: Engine, tasks: Iterable[LoadedTask]) -> float:
+    """The share of the device that a live stream takes while every window needs the model."""
+    branches = {branch.key: branch for task in tasks for branch in task.branches}.values()
+    return sum(HOPS / branch.front_end.window_s * engine.row_s(branch) for branch in branches)

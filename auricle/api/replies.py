@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 Status = Literal["ok", "uncertain", "background", "silence"]
 Encoding = Literal["s16le", "f32le"]
+WarningCode = Literal["band", "late", "caught_up"]
 Mode = Literal["canary", "shadow"]
 Scope = Literal["classify", "download", "publish", "metrics"]
 
@@ -134,7 +135,9 @@ class WarningMessage(BaseModel):
     type: Literal["warning"] = "warning"
     task: str = ""
     version: int
+    code: WarningCode = "band"
     message: str
+    lag_s: float | None = Field(default=None, description="How far behind the server is")
 
 
 class ErrorMessage(BaseModel):

@@ -16,6 +16,10 @@ _CHECKED_BLOCKS = 20  # the first that are not silent are checked for being floa
 _HEADERS = (b"RIFF", b"RF64", b"FORM", b"fLaC", b"OggS", b"\x1aE\xdf\xa3")
 
 
+def frame_bytes(channels: int, encoding: Encoding) -> int:
+    return channels * _TYPES[encoding].itemsize
+
+
 def pcm_blocks(
     chunks: Chunks, rate: int, channels: int | None, encoding: Encoding | None, channel: int | None
 ) -> Iterator[Block]:
@@ -25,7 +29,7 @@ def pcm_blocks(
         raise BadRequest(f"The encoding must be one of {', '.join(_TYPES)}.")
     chunks, channels, encoding = raw_samples(chunks, channels, encoding)
     check_layout(rate, channels)
-    frame = channels * _TYPES[encoding].itemsize
+    frame = frame_bytes(channels, encoding)
     size, held, start = rate // _BLOCKS_PER_S * frame, bytearray(), 0  # bytes
 
     unchecked = _CHECKED_BLOCKS if encoding == "s16le" else 0

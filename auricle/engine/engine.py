@@ -2,12 +2,14 @@
 
 import logging
 import sys
+import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import count, islice
+from statistics import median
 
 import numpy as np
 
@@ -20,6 +22,7 @@ from auricle.engine.cache import Cache
 from auricle.engine.devices import open_device
 from auricle.engine.runner import Device, Row, Runner, Weights
 from auricle.engine.scheduler import Scheduler
+from auricle.engine.threads import thread_count
 from auricle.engine.ticket import Ticket
 from auricle.errors import BadSetting, BadTaskFile
 from auricle.task import self_check
@@ -30,6 +33,8 @@ from auricle.task.manifest import Manifest
 _WINDOWS_PER_TURN = 16  # that one head scores while its weights are in the cache
 _SAMPLES_AT_ONCE = 2**22  # in the windows of one batch
 _ARITHMETICS = "int8", "bf16", "fp16", "fp32"
+_MOST_DECODERS = 4  # more would only wait for Python's lock
+_TIMED_PASSES = 5
 
 _log = logging.getLogger("auricle")
 
@@ -89,7 +94,14 @@ class Engine:
         # A precision that a named backbone cannot run in is refused now, and not in a request.
         named = [self.runner(backbone.digest).precision for backbone in backbones.given]
         self.precision = named[0] if named else self.device.precision
-        self.scheduler = Scheduler(self.run, self.device.lanes, self.device.max_batch)
+        self.scheduler = Scheduler(
+            self.run,
+            self.device.lanes,
+            self.device.max_batch,
+            decoders=min(max(thread_count() - 1, 1), _MOST_DECODERS),
+            run_aside=partial(self.run, aside=True) if self.device.name == "cpu" else None,
+        )
+        self._timing = threading.Lock()
 
     def runner(self, digest: str) -> Runner:
         return self._runners.get(digest, lambda: self.device.runner(self.backbones[digest]))
@@ -168,9 +180,21 @@ class Engine:
         for window, each in self._features([branches], windows, ticket):
             yield window, each[0] if each else None
 
-    def run(self, graph: Graph, rows: Sequence[Row]) -> Sequence[Floats]:
+    def row_s(self, branch: LoadedBranch) -> float:
+        """The device's time for a window in a full batch. If few have run of late, some do now."""
+        times = partial(self.scheduler.row_times, branch.graph)
+        if len(recent := times()) >= _TIMED_PASSES:
+            return median(recent)
+        _held = self.runner(branch.graph.backbone).prepare(branch.graph)
+        batch = [Window.of(self_check.signal(branch.front_end))] * self.device.max_batch
+        with self._timing:  # streams that open together share the passes
+            for _ in range(_TIMED_PASSES - len(times())):
+                self._pass(branch, batch, Ticket())
+            return median(times())
+
+    def run(self, graph: Graph, rows: Sequence[Row], *, aside: bool = False) -> Sequence[Floats]:
         """One pass. Requests reach this through the scheduler."""
-        return self.runner(graph.backbone).run(graph, rows)
+        return self.runner(graph.backbone).run(graph, rows, aside=aside)
 
     def _features(
         self,
@@ -180,7 +204,7 @@ class Engine:
     ) -> Iterator[tuple[Window, Sequence[Floats]]]:
         """Each window with each task's features, or with none if it is silent."""
         ticket = ticket or Ticket()
-        windows = ticket.decoding(windows)
+        windows = self.scheduler.decoding(windows, ticket)
         distinct = {branch.key: branch for branches in tasks for branch in branches}
         joins = [tuple(branch.key for branch in branches) for branches in tasks]
         size = min(self.device.max_batch, _SAMPLES_AT_ONCE // tasks[0][0].front_end.window)

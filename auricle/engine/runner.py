@@ -41,8 +41,8 @@ class Runner(Protocol):
 
     def load(self, inputs: Sequence[NDArray[Any]]) -> Weights: ...
 
-    def run(self, graph: Graph, rows: Sequence[Row]) -> Sequence[Floats]:
-        """The pooled features of each row."""
+    def run(self, graph: Graph, rows: Sequence[Row], *, aside: bool = False) -> Sequence[Floats]:
+        """The pooled features of each row. `aside` leaves half of a CPU lane's threads free."""
 
 
 class Device(Protocol):

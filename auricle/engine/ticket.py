@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import IO, TYPE_CHECKING, Literal, NamedTuple, TypeVar, get_args
+from typing import IO, TYPE_CHECKING, Literal, NamedTuple, get_args
 
 from auricle.api.replies import Classification, Status
 from auricle.errors import Abandoned
@@ -12,7 +12,7 @@ from auricle.errors import Abandoned
 if TYPE_CHECKING:
     from auricle.audio.decode import Recording
 
-T = TypeVar("T")
+SHORT_WINDOWS = 8  # a request with more is long work
 
 Stage = Literal["decode", "spectrogram", "queue", "model"]
 STAGES: tuple[Stage, ...] = get_args(Stage)
@@ -27,12 +27,20 @@ class ClipSummary(NamedTuple):
 @dataclass(eq=False)
 class Ticket:
     task: str = ""
-    spare: bool = False  # runs only when nothing else does, and never waits
+    spare: bool = False  # runs only when nothing else does
+    live: bool = False  # a stream that keeps pace with the clock
+    large: bool = False  # known from the start to be no short request
+    windows: int = 0  # decoded so far
     abandoned: bool = False  # set from another thread when the caller leaves
     versions: dict[str, int] = field(default_factory=dict)  # by task
     clips: dict[str, list[ClipSummary]] = field(default_factory=dict)  # by task
     audio_s: float = 0
     seconds: dict[Stage, float] = field(default_factory=lambda: dict.fromkeys(STAGES, 0))
+
+    @property
+    def long(self) -> bool:
+        """Whether it gives way to short requests and live streams."""
+        return self.spare or self.large or (self.windows > SHORT_WINDOWS and not self.live)
 
     def check(self) -> None:
         if self.abandoned:
@@ -51,15 +59,6 @@ class Ticket:
                 yield recording
             finally:
                 self.audio_s += recording.duration_s
-
-    def decoding(self, windows: Iterator[T]) -> Iterator[T]:
-        """Audio is decoded on demand, so that stage is the time spent waiting for a window."""
-        while True:
-            start, window = time.perf_counter(), next(windows, None)
-            self.seconds["decode"] += time.perf_counter() - start
-            if window is None:
-                return
-            yield window
 
     def add(self, reply: Classification) -> None:
         levels = (s.level_dbfs for s in reply.segments if s.level_dbfs is not None)

@@ -8,7 +8,7 @@ from auricle.analysis.classify import classify, longest_s
 from auricle.analysis.describe import check_top_k
 from auricle.analysis.detect import Detector, detect
 from auricle.analysis.embed import embed
-from auricle.analysis.stream import Stream
+from auricle.analysis.stream import Stream, stream_cost
 from auricle.api.inputs import Audio, Chunks, Source, Sources, as_file, named, opened
 from auricle.api.names import check_task_ids
 from auricle.api.operating_point import EventOptions, EventRequest, Thresholds
@@ -197,6 +197,11 @@ class RequestCalls(AudioCalls):
                 raise type(error)(f"Clip {len(replies)}: {error}") from error
             left_s -= replies[-1].duration_s
         return labels, replies
+
+    def stream_cost(self, tasks: Sequence[str], version: int | None) -> float:
+        """The share of the device that a live stream of these tasks takes, at most."""
+        choices = (self._runtime.router.choose(task, version, Ticket()) for task in tasks)
+        return stream_cost(self._runtime.engine, (choice.loaded for choice in choices))
 
     def _ticket(self, task: str) -> Ticket:
         return self._request

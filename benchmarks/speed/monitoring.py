@@ -14,6 +14,7 @@ from auricle.engine.ticket import Ticket
 from auricle.serving.audio_calls import RequestCalls
 from auricle.store.store import Store
 from auricle_server.request.admission import Admission
+from auricle_server.request.streams import Streams
 from auricle_server.service import Service
 from auricle_server.settings import Settings
 from auricle_server.telemetry.logs import LogQueue
@@ -50,7 +51,7 @@ def observing(bench: Bench) -> Rows:
         return {"type": "http.request"}
 
     async def requests() -> list[float]:
-        app, added = Observer(route, Metrics(service, Admission(1), log), log), []
+        app, added = Observer(route, Metrics(service, Admission(1), Streams(), log), log), []
         for _ in range(count):
             start = time.perf_counter()
             await app({"type": "http", "headers": []}, received, sent)

@@ -50,6 +50,9 @@ tests:
       - {series: 'auricle_stage_seconds_bucket{instance="long", stage="model", le="2.5"}', values: 0+100x60}
       - {series: 'auricle_stage_seconds_bucket{instance="long", stage="model", le="+Inf"}', values: 0+100x60}
 
+      - {series: 'auricle_stream_lag_seconds{instance="behind"}', values: 0x55 2+5x4}
+      - {series: 'auricle_stream_lag_seconds{instance="well"}', values: 0.8x58 3 3}
+
       - {series: 'auricle_cache_misses_total{instance="small"}', values: 0+30x60}
       - {series: 'auricle_cache_hits_total{instance="small"}', values: 0+70x60}
       - {series: 'auricle_cache_misses_total{instance="well"}', values: 0+15x60}
@@ -71,6 +74,7 @@ tests:
           - {labels: '{alertname="AuricleFailing", instance="failing"}', value: 1}
           - {labels: '{alertname="AuricleOverloaded", instance="full"}', value: 1}
           - {labels: '{alertname="AuricleSlow", instance="slow"}', value: 1}
+          - {labels: '{alertname="AuricleStreamsLate", instance="behind"}', value: 1}
           - {labels: '{alertname="AuricleCacheTooSmall", instance="small"}', value: 1}
           - {labels: '{alertname="AuricleLogLost", instance="unread"}', value: 1}
 

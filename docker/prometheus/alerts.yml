@@ -42,7 +42,7 @@ groups:
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.instance }} turns requests away because its queue is full."
+          summary: "{{ $labels.instance }} turns requests or streams away for want of room."
           description: Add a server on the same store, or slow the busiest task's clients.
 
       - alert: AuricleSlow
@@ -54,6 +54,14 @@ groups:
         annotations:
           summary: "On {{ $labels.instance }}, one request in ten waits over a second for the device."
           description: Add a server on the same store.
+
+      - alert: AuricleStreamsLate
+        expr: auricle_stream_lag_seconds > 1
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} is {{ $value | humanizeDuration }} behind a live stream."
+          description: Add a server on the same store, and open some of the streams there.
 
       - alert: AuricleCacheTooSmall
         expr: |

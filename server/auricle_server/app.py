@@ -2,6 +2,7 @@
 
 import errno
 import logging
+import resource
 import signal
 import socket
 from collections.abc import AsyncIterator
@@ -39,6 +40,8 @@ from auricle_server.telemetry.logs import process_log
 from auricle_server.telemetry.metrics import Metrics
 from auricle_server.telemetry.observer import Observer
 
+_OPEN_FILES = 8192
+
 _log = logging.getLogger("auricle")
 
 
@@ -59,7 +62,7 @@ def create_app(service: Service, gate: Gate) -> FastAPI:
         responses={"4XX": {"model": ErrorReply}, "5XX": {"model": ErrorReply}},
     )
     intake = Intake(service, gate)
-    metrics = Metrics(service, intake.admission, log)
+    metrics = Metrics(service, intake.admission, intake.streams, log)
     app.include_router(audio_routes(intake))
     app.include_router(stream_routes(intake, metrics))
     app.include_router(hugging_face_routes(intake))
@@ -94,6 +97,7 @@ def serve(settings: Settings) -> None:
     process_log(settings.log_format)
     store = Store(settings.store)
     check_exposure(settings, store.keys)
+    _allow_files()
     listener = listen(settings.host, settings.port)
     token = settings.admin_token.strip()
     if not token:
@@ -119,6 +123,13 @@ def serve(settings: Settings) -> None:
     server.run([listener])
     if service.runtime.done():
         service.runtime.result()
+
+
+def _allow_files() -> None:
+    """Each connection and each large upload takes a descriptor, and 1,024 is a common limit."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if soft < _OPEN_FILES:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (min(_OPEN_FILES, hard), hard))
 
 
 def uvicorn_config(app: FastAPI) -> uvicorn.Config:

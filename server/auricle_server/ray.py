@@ -12,6 +12,8 @@ from auricle.errors import BadSetting
 from auricle.store.store import Store
 from auricle_server.app import create_app, listen, uvicorn_config
 from auricle_server.auth import Gate, check_exposure
+from auricle_server.request.streams import MAX_STREAMS
+from auricle_server.request.uploads import MAX_WAITING
 from auricle_server.service import Service
 from auricle_server.settings import PREFIX, Settings, read_settings
 
@@ -56,8 +58,8 @@ def replica_settings() -> Settings:
 
 app = serve.deployment(
     serve.ingress()(Replica),
-    # Over the server's own queue, so that batches form there and it is what answers 429.
-    max_ongoing_requests=2 * read_settings().queue,
+    # Over the server's own limits, so that batches form there and it is what answers 429.
+    max_ongoing_requests=2 * read_settings().queue + MAX_STREAMS + MAX_WAITING,
     autoscaling_config={"min_replicas": 2, "max_replicas": 20, "target_ongoing_requests": 4},
     logging_config={"enable_access_log": False},  # the server has its own
 ).bind()

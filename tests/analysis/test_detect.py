@@ -220,6 +220,18 @@ def test_a_task_that_has_learnt_its_background_is_believed_over_the_floor(local,
     assert (event.start_s, event.end_s) == pytest.approx(times, abs=0.3)
 
 
+def test_a_floor_that_is_background_is_heard_now_and_then_unless_it_changes(local, hum):
+    def heard(samples, **options):
+        messages = local.stream([samples], "hum", sample_rate=16_000, **options)
+        return [x.end_s for x in messages if x.type == "window" and x.predictions and x.end_s > 3]
+
+    floor = scene(20)
+    assert np.diff(heard(floor)).tolist() == [4] * 3
+    assert len(heard(floor, keep_steady=True)) == 68
+    floor[160_000:] *= 0.3
+    assert 11 in heard(floor)
+
+
 def test_a_request_can_bring_the_floor_back(local, hum):
     assert not local.detect(wav(scene(20)), "hum").events
     assert not local.detect(wav(scene(20, (300, 0, 20))), "hum", keep_steady=False).events

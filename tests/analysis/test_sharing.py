@@ -1,6 +1,7 @@
 """Tasks with the same frozen branch get its features once."""
 
 from collections import Counter
+from functools import partial
 
 import pytest
 
@@ -67,7 +68,7 @@ def test_a_recording_is_resampled_once_for_a_rate_and_cut_once_for_a_window(loca
 
 
 def test_a_stream_shares_passes(local, rows):
-    list(local.stream([PCM], ["head0", "joined0", "head1"], sample_rate=16_000))
+    list(local.stream([PCM], ["head0", "joined0", "head1"], sample_rate=16_000, keep_steady=True))
     assert rows == {"whispering": 13, "tiny": 13}
 
 
@@ -82,9 +83,10 @@ def test_a_swap_in_a_stream_disturbs_no_other_task_and_passes_stay_shared(local,
         rows.clear()
         yield audio[131_200:]
 
-    messages = list(local.stream(chunks(), ["swapped", "steady"], sample_rate=16_000))
+    stream = partial(local.stream, sample_rate=16_000, keep_steady=True)
+    messages = list(stream(chunks(), ["swapped", "steady"]))
     assert rows.total() == 16 + 1  # and the old version's last, short window
-    alone = list(local.stream([audio], "steady", sample_rate=16_000))
+    alone = list(stream([audio], "steady"))
     assert [x for x in messages if x.task == "steady"] == alone
     ours = [x for x in messages if x.task == "swapped"]
     windows = [(x.version, x.start_s, x.end_s) for x in ours if x.type == "window"]

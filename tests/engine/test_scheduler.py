@@ -2,11 +2,13 @@ import signal
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
 
+from auricle.engine import turns
 from auricle.engine.scheduler import Scheduler
-from auricle.engine.ticket import Ticket
+from auricle.engine.ticket import SHORT_WINDOWS, Ticket
 from auricle.errors import Abandoned, Busy
 from tests.servers import wait_until
 
@@ -109,3 +111,67 @@ def test_spare_work_runs_only_while_every_lane_is_free():
     scheduler = Scheduler(run, 2, 1)
     assert scheduler.submit("request", [1]) == [1]
     assert scheduler.submit("spare", [2], Ticket(spare=True)) == [2]
+
+
+def test_a_short_request_starts_beside_a_long_ones_pass_and_is_then_left_room():
+    entered, release, passes = threading.Event(), threading.Event(), []
+
+    def run(key, rows, aside=False):
+        passes.append((key, aside))
+        if key == "long":
+            entered.set()
+            assert release.wait(30)
+        return rows
+
+    scheduler = Scheduler(run, 1, 1, run_aside=partial(run, aside=True))
+    with ThreadPoolExecutor(2) as threads:
+        for _ in range(2):
+            threads.submit(scheduler.submit, "long", [1], Ticket(large=True))
+        assert entered.wait(30)
+        assert scheduler.submit("short", [2]) == [2]
+        release.set()
+    assert passes == [("long", False), ("short", False), ("long", True)]
+
+
+def test_long_requests_decode_in_turns_and_a_short_one_does_not_wait(monkeypatch):
+    monkeypatch.setattr(turns, "_LAPSE_S", 60)
+    scheduler, decoding, release = Scheduler(None, 1, 1), [], threading.Event()
+
+    def decode(name, count, ticket):
+        def windows():
+            yield from range(count)
+            decoding.append(name)
+            assert name == "short" or release.wait(30)
+
+        return len(list(scheduler.decoding(windows(), ticket)))
+
+    with ThreadPoolExecutor(2) as threads:
+        first = threads.submit(decode, "first", SHORT_WINDOWS + 1, Ticket())
+        wait_until(lambda: decoding)
+        second = threads.submit(decode, "second", SHORT_WINDOWS + 1, ticket := Ticket())
+        wait_until(lambda: ticket.long)
+        assert decode("short", 1, Ticket()) == 1
+        time.sleep(0.05)
+        assert decoding == ["first", "short"]
+        release.set()
+    assert first.result() == second.result() == SHORT_WINDOWS + 1
+
+
+def test_long_work_gives_way_to_short_work_and_still_gets_its_share():
+    places = turns.Turns(1, short := turns.ShortWork())
+    with short.step(Ticket()):
+        start = time.monotonic()
+        places.take()
+        time.sleep(0.02)
+        places.end()
+        places.take()
+    assert time.monotonic() - start >= 0.02 / turns.LONG_SHARE
+
+
+def test_a_rows_time_is_from_full_batches():
+    scheduler = Scheduler(lambda key, rows: time.sleep(0.04) or rows, 2, 2)
+    scheduler.submit("key", [1])
+    assert not scheduler.row_times("key")
+    scheduler.submit("key", [1, 2])
+    (seconds,) = scheduler.row_times("key")
+    assert seconds >= 0.04 / 4

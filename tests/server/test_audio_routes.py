@@ -111,5 +111,5 @@ def test_a_client_that_never_reads_is_held_up_and_leaves_nothing(server, http, s
             with suppress(BlockingIOError):
                 sent += raw.send(frame[sent % len(frame) :])
         assert len(frame) < sent < 100 * 2**20
-    wait_until(lambda: "auricle_queue_depth 0" in http.get("/metrics").text)
+    wait_until(lambda: "auricle_streams 0" in http.get("/metrics").text)
     assert "Traceback" not in server.log

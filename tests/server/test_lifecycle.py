@@ -60,7 +60,7 @@ def test_a_signal_lets_a_request_in_flight_finish(backbone, tmp_path, stop):
         port = httpx.URL(server.url).port
         with closing(HTTPConnection("127.0.0.1", port)) as slow:
             slow.request("POST", "/classify?task=random", CLIP[:9], {"Content-Length": len(CLIP)})
-            wait_until(lambda: "auricle_queue_depth 1" in get(port, "/metrics").text)
+            wait_until(lambda: "auricle_uploads 1" in get(port, "/metrics").text)
             server.process.send_signal(stop)
             wait_until(lambda: get(port, "/healthz") is None)
             slow.send(CLIP[9:])

@@ -1,16 +1,14 @@
 import asyncio
-from contextlib import closing
-from http.client import HTTPConnection
+import errno
 
-import httpx
 import pytest
 from starlette.requests import Request
 
 from auricle.client.client import Client
-from auricle.errors import Busy, TooLarge, TooSlow
+from auricle.errors import TooLarge, TooSlow, Unavailable
 from auricle_server.request import uploads
 from tests.makers import random_task, tone, wav
-from tests.servers import TOKEN, Server, wait_until
+from tests.servers import TOKEN, Server
 
 CLIP = wav(tone(440))
 PATHS = ["/classify?task=random", "/classify/many?task=random", "/detect?task=random"]
@@ -36,21 +34,6 @@ def test_an_upload_over_the_limit_gets_413_with_or_without_a_length(http, client
     assert client.classify(CLIP, "random").status == "ok"
 
 
-def test_a_full_queue_gets_429_until_a_caller_leaves(server, http):
-    with closing(HTTPConnection("127.0.0.1", httpx.URL(server.url).port)) as stalled:
-        stalled.request("POST", "/classify?task=random", CLIP[:9], {"Content-Length": len(CLIP)})
-        wait_until(lambda: "auricle_queue_depth 1" in http.get("/metrics").text)
-        response = http.post("/classify?task=random", content=CLIP)
-        assert (response.status_code, response.json()["error"]["code"]) == (429, "busy")
-        assert response.headers["Retry-After"] == "1"
-        assert {http.post(path, content=CLIP).status_code for path in PATHS} == {429}
-        with pytest.raises(Busy):
-            next(Client(server.url, retries=0).stream([], "random", sample_rate=16_000))
-        assert http.get("/readyz").is_success and http.get("/tasks").is_success
-    wait_until(lambda: http.post("/classify?task=random", content=CLIP).is_success)
-    assert "Traceback" not in server.log
-
-
 def test_a_stalled_upload_is_given_up(monkeypatch):
     async def read():
         request = Request({"type": "http", "headers": []}, asyncio.Event().wait)
@@ -60,3 +43,11 @@ def test_a_stalled_upload_is_given_up(monkeypatch):
     monkeypatch.setattr(uploads, "IDLE_S", 0.01)
     with pytest.raises(TooSlow):
         asyncio.run(read())
+
+
+@pytest.mark.parametrize(
+    ("number", "advice"), [(errno.EMFILE, "too many files open"), (errno.ENOSPC, "free some space")]
+)
+def test_an_upload_that_cannot_be_kept_is_told_the_cause(number, advice):
+    with pytest.raises(Unavailable, match=advice), uploads.spooling():
+        raise OSError(number, "")

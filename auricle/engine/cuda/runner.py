@@ -96,7 +96,7 @@ class CudaRunner:
             tensor = torch.from_numpy(flat).to(self._gpu.device).to(self._dtype)
         return Weights([tensor], tensor.nbytes)
 
-    def run(self, graph: Graph, rows: Sequence[Row]) -> Sequence[Floats]:
+    def run(self, graph: Graph, rows: Sequence[Row], *, aside: bool = False) -> Sequence[Floats]:
         return self.prepare(graph).run(rows)
 
     def _passes(self, graph: Graph) -> "Passes":

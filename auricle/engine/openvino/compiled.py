@@ -2,12 +2,15 @@
 
 import math
 import queue
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any, TypeVar
 
 from auricle.audio.front_end import Floats
 from auricle.engine.openvino.runtime import core, ov
 from auricle.engine.runner import Row, Weights
+
+T = TypeVar("T")
 
 # A lone row runs on its caller's thread, which must not be pinned.
 LATENCY = {"PERFORMANCE_HINT": "LATENCY", "ENABLE_CPU_PINNING": False}
@@ -45,21 +48,9 @@ class _Request:
         self._spectrogram[0] = row.spectrogram
 
 
-class _Lane:
-    """A few threads. Sharing a lone row answers soonest, and a row each does the most."""
-
-    def __init__(self, wide: _Request, narrow: Sequence[_Request]) -> None:
-        self._wide, self._narrow = wide, narrow
-
-    def run(self, rows: Sequence[Row]) -> Sequence[Floats]:
-        if not self._narrow or len(rows) <= len(self._narrow) / 2:
-            return list(map(self._wide.run, rows))
-        for request, row in zip(self._narrow, rows, strict=False):
-            request.start(row)
-        return [request.result() for request in self._narrow[: len(rows)]]
-
-
 class Compiled:
+    """A lane has a few threads. Sharing a row answers soonest, and a row each does the most."""
+
     def __init__(
         self, model: ov.Model, config: Mapping[str, Any], lanes: int, threads: int
     ) -> None:
@@ -71,18 +62,41 @@ class Compiled:
             return [_Request(compiled) for _ in range(streams)]
 
         narrow = requests(lanes * threads) if threads > 1 else []
-        self._lanes: queue.SimpleQueue[_Lane] = queue.SimpleQueue()
-        for index, wide in enumerate(requests(lanes)):
-            self._lanes.put(_Lane(wide, narrow[index::lanes]))
+        self._threads = threads
+        self._wide = _pool(requests(lanes))
+        self._narrow = _pool(narrow[index::lanes] for index in range(lanes))
         floats = config["INFERENCE_PRECISION_HINT"]
         self.nbytes = _memory(model, floats, 2 if narrow else 1, lanes + len(narrow))
 
-    def run(self, rows: Sequence[Row]) -> Sequence[Floats]:
-        lane = self._lanes.get()
-        try:
-            return lane.run(rows)
-        finally:
-            self._lanes.put(lane)
+    def run(self, rows: Sequence[Row], *, aside: bool = False) -> Sequence[Floats]:
+        half = self._threads // 2
+        if not half or (len(rows) <= half and not aside):
+            with _borrowed(self._wide) as wide:
+                return list(map(wide.run, rows))
+        features: list[Floats] = []
+        with _borrowed(self._narrow) as narrow:
+            step = half if aside else self._threads
+            for together in (rows[at : at + step] for at in range(0, len(rows), step)):
+                for request, row in zip(narrow, together, strict=False):
+                    request.start(row)
+                features += (request.result() for request in narrow[: len(together)])
+        return features
+
+
+def _pool(items: Iterable[T]) -> queue.SimpleQueue[T]:
+    pool: queue.SimpleQueue[T] = queue.SimpleQueue()
+    for item in items:
+        pool.put(item)
+    return pool
+
+
+@contextmanager
+def _borrowed(pool: queue.SimpleQueue[T]) -> Iterator[T]:
+    item = pool.get()
+    try:
+        yield item
+    finally:
+        pool.put(item)
 
 
 def _memory(model: ov.Model, floats: ov.Type, compiles: int, streams: int) -> int:

@@ -80,8 +80,8 @@ class CpuRunner:
         ]
         return Weights(tensors, flat.nbytes)
 
-    def run(self, graph: Graph, rows: Sequence[Row]) -> Sequence[Floats]:
-        return self.prepare(graph).run(rows)
+    def run(self, graph: Graph, rows: Sequence[Row], *, aside: bool = False) -> Sequence[Floats]:
+        return self.prepare(graph).run(rows, aside=aside)
 
     def _to_float(self, flat: NDArray[Any]) -> NDArray[Any]:
         """Numpy has no bf16, and is slow at float16. The result holds the bits of the new type."""

@@ -18,11 +18,14 @@ class Admission:
         self._places = places
         self._held: Counter[str] = Counter()
 
-    @contextmanager
-    def place(self, task: str) -> Iterator[None]:
+    def check(self, task: str) -> None:
         if self._held[task] >= _SHARE * (self._places - self.taken):
             whose = "The" if self.taken == self._places else "This task's share of the"
             raise Busy(f"{whose} queue of {self._places} requests is full. Try again shortly.")
+
+    @contextmanager
+    def place(self, task: str) -> Iterator[None]:
+        self.check(task)
         self.taken += 1
         self._held[task] += 1
         try:

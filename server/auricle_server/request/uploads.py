@@ -1,35 +1,41 @@
 """Reads an upload, as a multipart field or as the raw body, within limits of size and time."""
 
 import asyncio
+import errno
 from collections.abc import AsyncGenerator, AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass
 from tempfile import SpooledTemporaryFile
-from typing import IO, Any, TypeVar
+from typing import IO, Any, BinaryIO, TypeVar, cast
 
 from pydantic import BaseModel, ValidationError
 from python_multipart.exceptions import FormParserError
 from starlette.datastructures import UploadFile
-from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.requests import ClientDisconnect, Request
 
 from auricle.api.schema import describe
 from auricle.errors import BadRequest, TooLarge, TooSlow, Unavailable
+from auricle_server.request.multipart import Form, PartFile, as_text
 
 M = TypeVar("M", bound=BaseModel)
 
 IDLE_S = 30  # the longest pause, and the time allowed before the rate below applies
 MIN_BYTES_PER_S = 2000
 _IN_MEMORY_BYTES = 4 * 2**20  # larger uploads wait on disk
+_CROWD, _CROWDED_BYTES = 128, 2**18  # beside so many other uploads, less stays in memory
+MAX_WAITING = 1024  # past this many, the upload that has paused longest is given up
 _JSON_BYTES = 2**20
 
 BINARY = {"type": "string", "format": "binary"}
+
+_waiting: dict[asyncio.Timeout, None] = {}  # of the uploads that wait for bytes, the oldest first
 
 
 @dataclass(frozen=True)
 class Upload:
     files: list[tuple[str, IO[bytes]]]  # each with the name that the client gave it
     fields: dict[str, str]
+    size: int  # of the files together
 
     @property
     def file(self) -> IO[bytes]:
@@ -39,35 +45,37 @@ class Upload:
 @asynccontextmanager
 async def upload(request: Request, max_bytes: int, max_files: int = 1) -> AsyncIterator[Upload]:
     chunks = _chunks(request, max_bytes)
-    if media_type(request) != "multipart/form-data":
-        with SpooledTemporaryFile(_IN_MEMORY_BYTES) as spool:
-            body = UploadFile(spool, size=0)  # type: ignore[arg-type]
-            with spooling():
-                async for chunk in chunks:
-                    await body.write(chunk)
-                spool.seek(0)
-            yield Upload([("", spool)], {})
-        return
-    parser = MultiPartParser(request.headers, chunks, max_files=max_files, max_fields=16)
-    small = int(request.headers.get("content-length", max_bytes)) <= _IN_MEMORY_BYTES
-    parser.spool_max_size = _IN_MEMORY_BYTES // (1 if small else max_files)
-    try:
-        with spooling():
-            form = await parser.parse()
-    except (MultiPartException, FormParserError) as error:
-        files = "one file" if max_files == 1 else f"up to {max_files} files"
-        raise BadRequest(
-            f"The multipart body cannot be read ({error}). Send {files}, in the field `file`."
-        ) from error
-    try:
-        items = form.multi_items()
-        parts = [(name, part) for name, part in items if isinstance(part, UploadFile)]
-        fields = {name: text for name, text in items if isinstance(text, str)}
-        if {name for name, _ in parts} != {"file"} or "file" in fields:
+    crowded = len(_waiting) >= _CROWD
+    with SpooledTemporaryFile(_CROWDED_BYTES if crowded else _IN_MEMORY_BYTES) as spool:
+        if media_type(request) != "multipart/form-data":
+            yield Upload([("", spool)], {}, await _store(chunks, spool))
+            return
+        try:
+            form = Form(request.headers["content-type"], max_files)
+            size = await _store((form.feed(chunk) async for chunk in chunks), spool)
+        except FormParserError as error:
+            files = "one file" if max_files == 1 else f"up to {max_files} files"
+            raise BadRequest(
+                f"The multipart body cannot be read ({error}). Send {files}, in the field `file`."
+            ) from error
+        fields = {part.name: as_text(part.text) for part in form.fields}
+        if {part.name for part in form.files} != {"file"} or "file" in fields:
             raise BadRequest("Each file must be in the field `file`. With curl, use -F file=@PATH.")
-        yield Upload([(part.filename or "", part.file) for _, part in parts], fields)
-    finally:
-        await form.close()
+        parts = [(x.filename or "", cast(IO[bytes], PartFile(spool, x))) for x in form.files]
+        yield Upload(parts, fields, size)
+
+
+async def _store(chunks: AsyncIterator[bytes], spool: IO[bytes]) -> int:
+    body = UploadFile(cast(BinaryIO, spool), size=0)  # it writes to disk on another thread
+    with spooling():
+        async for chunk in chunks:
+            await body.write(chunk)
+        spool.seek(0)
+    return body.size or 0
+
+
+def waiting_uploads() -> int:
+    return len(_waiting)
 
 
 def media_type(request: Request) -> str:
@@ -79,6 +87,11 @@ def spooling() -> Iterator[None]:
     try:
         yield
     except OSError as error:
+        if error.errno in (errno.EMFILE, errno.ENFILE):
+            raise Unavailable(
+                "The server has too many files open to take the upload. Try again shortly, or "
+                "raise its limit (ulimit -n)."
+            ) from error
         raise Unavailable(
             f"The server's temporary folder cannot hold the upload: {error.strerror}. Send under "
             f"{_IN_MEMORY_BYTES // 2**20} MB, or free some space there."
@@ -112,18 +125,32 @@ async def _chunks(request: Request, max_bytes: int) -> AsyncGenerator[bytes, Non
     start, size, stream = asyncio.get_running_loop().time(), 0, request.stream()
     while True:
         try:
-            async with asyncio.timeout_at(deadline(start, size)):
-                chunk = await anext(stream)
+            async with asyncio.timeout_at(deadline(start, size)) as timeout:
+                with _waiting_under(timeout):
+                    chunk = await anext(stream)
         except StopAsyncIteration:
             return
         except (TimeoutError, ClientDisconnect):
             raise TooSlow(
-                f"The upload paused for {IDLE_S} s, or fell under {MIN_BYTES_PER_S} bytes a "
-                "second. Send it again."
+                f"The upload paused for {IDLE_S} s, fell under {MIN_BYTES_PER_S} bytes a second, "
+                f"or was the slowest of {MAX_WAITING}. Send it again."
             ) from None
         if (size := size + len(chunk)) > max_bytes:
             raise too_large
         yield chunk
+
+
+@contextmanager
+def _waiting_under(timeout: asyncio.Timeout) -> Iterator[None]:
+    if len(_waiting) >= MAX_WAITING:
+        del _waiting[oldest := next(iter(_waiting))]
+        if not oldest.expired():
+            oldest.reschedule(0)
+    _waiting[timeout] = None
+    try:
+        yield
+    finally:
+        _waiting.pop(timeout, None)
 
 
 def openapi_body(**fields: dict[str, Any]) -> dict[str, Any]:

@@ -1,29 +1,27 @@
-"""WS /stream. A thread takes one message at a time and sends each result before it goes on.
+"""WS /stream. Each stream has a thread, and no place in the queue of requests."""
 
-So a client that sends too fast, or reads too slowly, is held up by TCP and fills no queue here.
-"""
+import time
+from collections.abc import Iterator
+from typing import Annotated
 
-import asyncio
-from collections.abc import Awaitable, Callable, Iterator
-from contextlib import suppress
-from typing import Annotated, TypeVar
-
-from fastapi import APIRouter, Query, WebSocket, WebSocketDisconnect, status
+from fastapi import APIRouter, Query, WebSocket, status
 
 from auricle import defaults
 from auricle.api.names import check_task_ids
 from auricle.api.operating_point import parse_thresholds
-from auricle.api.replies import END, Encoding, ErrorMessage, WindowMessage, problem
-from auricle.errors import Abandoned, AuricleError, BadRequest, TooSlow
+from auricle.api.replies import Encoding, WindowMessage
+from auricle.audio.pcm import frame_bytes
+from auricle.errors import Abandoned, AuricleError
 from auricle.serving.audio_calls import RequestCalls
 from auricle.serving.runtime import Runtime
 from auricle_server.errors import record
 from auricle_server.request.intake import Intake
 from auricle_server.request.parameters import Channel, Events, Threshold, TopK, Version
-from auricle_server.request.uploads import IDLE_S
+from auricle_server.request.peer import Peer
+from auricle_server.request.streams import OpenStream
 from auricle_server.telemetry.metrics import Metrics
 
-T = TypeVar("T")
+_COST_LASTS_S = 5  # it changes with a swap, and with the machine's load
 
 
 def stream_routes(intake: Intake, metrics: Metrics) -> APIRouter:
@@ -43,16 +41,24 @@ def stream_routes(intake: Intake, metrics: Metrics) -> APIRouter:
         channel: Channel = None,
     ) -> None:
         tasks = check_task_ids(task)
-        thresholds, peer = parse_thresholds(threshold), _Peer(socket)
+        thresholds, ticket = parse_thresholds(threshold), intake.ticket(socket, tasks, version)
+        peer = Peer(socket, ticket)
+        state = OpenStream(tuple(tasks), ticket, peer.pace, peer.offer)
 
-        def chunks() -> Iterator[bytes]:
-            while (chunk := peer.receive()) is not None:
+        def chunks(calls: RequestCalls) -> Iterator[bytes]:
+            state.cost, costed = calls.stream_cost(tasks, version), time.monotonic()
+            for chunk in peer.chunks(sample_rate * frame_bytes(channels, encoding)):
                 intake.authorise(socket, tasks)  # a key may have been revoked
+                if time.monotonic() - costed > _COST_LASTS_S:
+                    state.cost, costed = calls.stream_cost(tasks, version), time.monotonic()
+                if not state.started:
+                    intake.streams.start(state)
                 yield chunk
 
         def work(runtime: Runtime) -> None:
-            for message in RequestCalls(runtime, ticket).stream(
-                chunks(),
+            calls = RequestCalls(runtime, ticket)
+            for message in calls.stream(
+                chunks(calls),
                 tasks,
                 sample_rate=sample_rate,
                 channels=channels,
@@ -63,67 +69,23 @@ def stream_routes(intake: Intake, metrics: Metrics) -> APIRouter:
                 channel=channel,
                 **options,
             ):
-                peer.send(message.model_dump_json())
+                peer.send(message)
                 if isinstance(message, WindowMessage):
+                    peer.pace.answered(message.end_s)
+                    state.heard(message)
                     metrics.streamed(message, max(message.end_s - ticket.audio_s, 0))
                     ticket.audio_s = max(message.end_s, ticket.audio_s)
 
-        with intake.admit(socket, tasks, version) as ticket:
-            await socket.accept()
-            try:
-                await intake.service.call(work)
-            except Abandoned:
-                pass
-            except AuricleError as error:
-                record(error)
-                await peer.close(status.WS_1008_POLICY_VIOLATION, error)
-            else:
-                await peer.close(status.WS_1000_NORMAL_CLOSURE)
+        with intake.streams.admit(state):
+            async with peer.accepted():
+                try:
+                    await intake.service.call(work, intake.streams.threads)
+                except Abandoned:
+                    pass
+                except AuricleError as error:
+                    record(error)
+                    await peer.close(status.WS_1008_POLICY_VIOLATION, error)
+                else:
+                    await peer.close(status.WS_1000_NORMAL_CLOSURE)
 
     return router
-
-
-class _Peer:
-    """The socket, as a worker thread sees it."""
-
-    def __init__(self, socket: WebSocket) -> None:
-        self._socket, self._loop = socket, asyncio.get_running_loop()
-        self._gone = False
-
-    def receive(self) -> bytes | None:
-        """None at the end of the audio."""
-        message = self._wait(self._socket.receive)
-        self._gone = message["type"] == "websocket.disconnect"
-        self._check()
-        if message.get("bytes") is None and message["text"].strip() != END:
-            raise BadRequest(f"Send samples as binary messages, and then the text {END!r}.")
-        return message.get("bytes")
-
-    def send(self, text: str) -> None:
-        self._check()
-        self._wait(lambda: self._socket.send_text(text))
-
-    async def close(self, code: int, error: AuricleError | None = None) -> None:
-        with suppress(TimeoutError, WebSocketDisconnect):
-            async with asyncio.timeout(1 if isinstance(error, TooSlow) else IDLE_S):
-                if error:
-                    await self._socket.send_text(
-                        ErrorMessage(error=problem(error)).model_dump_json()
-                    )
-                await self._socket.close(code)
-
-    def _check(self) -> None:
-        if self._gone:
-            raise Abandoned("The caller left.")
-
-    def _wait(self, step: Callable[[], Awaitable[T]]) -> T:
-        async def bounded() -> T:
-            async with asyncio.timeout(IDLE_S):
-                return await step()
-
-        try:
-            return asyncio.run_coroutine_threadsafe(bounded(), self._loop).result()
-        except TimeoutError:
-            raise TooSlow(f"The client neither sent nor read for {IDLE_S} s.") from None
-        except WebSocketDisconnect:
-            raise Abandoned("The caller left.") from None

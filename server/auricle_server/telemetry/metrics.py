@@ -18,6 +18,8 @@ from prometheus_client.utils import floatToGoString
 from auricle.api.replies import WindowMessage
 from auricle.engine.ticket import STAGES
 from auricle_server.request.admission import Admission
+from auricle_server.request.streams import CAPACITY, Streams
+from auricle_server.request.uploads import waiting_uploads
 from auricle_server.service import Service
 from auricle_server.telemetry.logs import LogQueue
 from auricle_server.telemetry.task_metrics import TaskMetrics
@@ -29,10 +31,12 @@ _BATCH_SIZES = (1, 2, 4, 8, 16, 32, 64, math.inf)
 
 
 class Metrics:
-    def __init__(self, service: Service, admission: Admission, log: LogQueue) -> None:
+    def __init__(
+        self, service: Service, admission: Admission, streams: Streams, log: LogQueue
+    ) -> None:
         # Prometheus would store each `_created` as one more series.
         disable_created_metrics()  # type: ignore[no-untyped-call]
-        self._service, self._admission, self._log = service, admission, log
+        self._service, self._admission, self._streams, self._log = service, admission, streams, log
         self._registry = registry = CollectorRegistry()
         self._tasks = TaskMetrics(service.store.recent, registry)
         self._requests = Counter(
@@ -77,7 +81,8 @@ class Metrics:
         """A stream may last for weeks, so its audio is counted as it comes."""
         self._audio_s.inc(new_s)
         if window.level_dbfs is not None:
-            self._tasks.window(window.task, window.predictions[0].score, window.level_dbfs)
+            score = window.predictions[0].score if window.predictions else None
+            self._tasks.window(window.task, score, window.level_dbfs)
 
     def exposition(self) -> bytes:
         self._tasks.follow_all()
@@ -88,7 +93,20 @@ class Metrics:
         service, ready = self._service, self._service.ready
         yield GaugeMetricFamily("auricle_ready", "1 once the server is warm", ready)
         yield GaugeMetricFamily(
-            "auricle_queue_depth", "Audio requests in progress", self._admission.taken
+            "auricle_queue_depth", "Audio requests at work", self._admission.taken
+        )
+        yield GaugeMetricFamily("auricle_uploads", "Uploads on their way", waiting_uploads())
+        streams = list(self._streams)
+        yield GaugeMetricFamily("auricle_streams", "Open streams", len(streams))
+        yield GaugeMetricFamily(
+            "auricle_stream_load_ratio",
+            "The streams' work, as a share of what is admitted",
+            sum(stream.load for stream in streams) / CAPACITY,
+        )
+        yield GaugeMetricFamily(
+            "auricle_stream_lag_seconds",
+            "The most that the server is behind any stream",
+            max((stream.pace.lag_s for stream in streams), default=0),
         )
         yield CounterMetricFamily(
             "auricle_log_dropped_lines", "Lines that the log's reader missed", self._log.dropped

@@ -64,12 +64,13 @@ class TaskMetrics:
                 if score is not None and level_dbfs is not None:
                     self.window(name, score, level_dbfs)
 
-    def window(self, name: str, score: float, level_dbfs: float) -> None:
+    def window(self, name: str, score: float | None, level_dbfs: float) -> None:
         if name not in self._tasks:
             self._follow(name)
         with self._lock:
             if name in self._tasks:
-                self._scores.labels(name).observe(score)
+                if score is not None:
+                    self._scores.labels(name).observe(score)
                 self._levels.labels(name).observe(level_dbfs)
 
     def follow_all(self) -> None:

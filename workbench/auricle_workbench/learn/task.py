@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from auricle.analysis.votes import LIKELY, Voting
+from auricle.api.operating_point import EventRules
 from auricle.audio.floor import HOPS
 from auricle.audio.windows import sliding
 from auricle.engine.engine import LoadedTask
@@ -63,7 +64,7 @@ def detected_score(index: Index, windows: Windows, line: Line, moment: Span) -> 
     scored = {window.start: head.score(features, window.loudness) for window, features in pairs}
     nothing = Scored(np.array([0.0, 1.0]), 0, 1)  # for the windows that only show the floor
     task = LoadedTask((embedder.loaded,), head)
-    voting = Voting(embedder.engine, task, Ticket(), keep_steady=True)
+    voting = Voting(embedder.engine, task, Ticket(), EventRules(keep_steady=True))
     hops = [x for window in heard for x in voting.add(window, scored.get(window.start, nothing))]
     hops += voting.finish()
     scores = [float(x.vote.scores[0]) if x.vote else 0 for x in hops[own : own + HOPS]]

@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from auricle.analysis.events import Tracker, keeps_steady, resolve_thresholds
+from auricle.analysis.events import Tracker, resolve_thresholds
 from auricle.analysis.votes import Hop, Voting
 from auricle.api.operating_point import EventRequest, Thresholds
 from auricle.api.replies import Event, problem
@@ -77,7 +77,7 @@ def hops_of(
 ) -> Iterator[Hop]:
     """From the recording's first `most` windows."""
     front_end = task.manifest.front_end
-    voting = Voting(engine, task, Ticket(), keep_steady=keeps_steady(task.head, asked))
+    voting = Voting(engine, task, Ticket(), asked)
     with path.open("rb") as file, Recording(file) as recording:
         windows = sliding(recording.blocks(front_end.sample_rate), front_end.window, HOPS)
         for window in islice(windows, most):
