@@ -2,47 +2,45 @@
 
 import faulthandler
 import multiprocessing
-import tempfile
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import AbstractContextManager
-from functools import cache
-from pathlib import Path
+from typing import Any, Generic, TypeVar
 
 from auricle.errors import Unavailable
-from benchmarks.gpu.checks import Check, Result
-from benchmarks.gpu.subjects import Subjects
 
-_HANG_S = 120
+S = TypeVar("S")
+R = TypeVar("R")
+
+_subjects: list[Any] = []  # one, in the other process
 
 
-class Isolated(AbstractContextManager["Isolated"]):
-    def __init__(self, folder: Path, device: str, *, tiny: bool) -> None:
-        self._subjects, self._process = (folder, device, tiny), _new_process()
+class Isolated(Generic[S]):
+    """Each new process calls `make` once, and gives the result to its checks."""
 
-    def __exit__(self, *_: object) -> None:
-        self._process.shutdown()
+    def __init__(self, make: Callable[[], S], hang_s: float = 120) -> None:
+        self._make, self._hang_s, self._process = make, hang_s, _new_process()
 
-    def run(self, check: Check) -> Result:
+    def run(self, check: Callable[[S], R]) -> R:
         try:
-            return self._process.submit(_run, check, *self._subjects).result()
+            return self._process.submit(_run, check, self._make, self._hang_s).result()
         except (RuntimeError, Unavailable):  # as CUDA's errors are, and that of a lost process
             self._process.shutdown()
             self._process = _new_process()
             raise
+
+    def close(self) -> None:
+        self._process.shutdown()
 
 
 def _new_process() -> ProcessPoolExecutor:
     return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), faulthandler.enable)
 
 
-def _run(check: Check, folder: Path, device: str, tiny: bool) -> Result:
-    faulthandler.dump_traceback_later(_HANG_S, exit=True)
+def _run(check: Callable[[S], R], make: Callable[[], S], hang_s: float) -> R:
+    if not _subjects:
+        _subjects.append(make())
+    faulthandler.dump_traceback_later(hang_s, exit=True)
     try:
-        return check(_subjects(folder, device, tiny))
+        return check(_subjects[0])
     finally:
         faulthandler.cancel_dump_traceback_later()
-
-
-@cache
-def _subjects(folder: Path, device: str, tiny: bool) -> Subjects:
-    return Subjects(Path(tempfile.mkdtemp(dir=folder)), device, tiny=tiny)

@@ -8,7 +8,8 @@ import time
 import traceback
 from collections.abc import Iterator
 from concurrent.futures import wait
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -58,7 +59,8 @@ def _run(subjects: Subjects, stack: ExitStack) -> Rows:
     peers = {x: stack.enter_context(_peer(subjects, x, precision)) for x in shapes}
 
     checked = []
-    with Isolated(subjects.folder, device, tiny=tiny) as process:
+    twin = partial(Subjects, subjects.folder / "checks", device, tiny=tiny)
+    with closing(Isolated(twin)) as process:
         for name, subject, check in checks(device, tiny=tiny):
             checked += _tried(map(process.run, [check]), check=name, on=subject)
     _show(f"Against the CPU in float32, where auto is {precision}", checked)

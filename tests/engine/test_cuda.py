@@ -4,6 +4,10 @@ import os
 import subprocess
 import sys
 import threading
+import time
+from concurrent.futures import BrokenExecutor
+from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +22,7 @@ from auricle.engine.cuda.runner import Gpu
 from auricle.engine.devices import choose_device
 from auricle.engine.runner import Row
 from auricle.errors import BadSetting, Unavailable
+from benchmarks.gpu.isolated import Isolated
 from tests.makers import noise, random_standalone, random_task, tone
 
 ROOT = Path(__file__).parents[2]
@@ -127,6 +132,14 @@ def test_a_gpu_with_no_kernels_is_passed_over(monkeypatch, caplog, gpus, chosen)
 def test_a_device_that_is_not_there_is_refused(device):
     with pytest.raises(BadSetting, match=device):
         choose_device(device)
+
+
+@pytest.mark.parametrize("check", [os._exit, time.sleep])
+def test_the_gpus_checks_go_on_after_a_crash_or_a_hang(check):
+    with closing(Isolated(partial(int, "99"), hang_s=2)) as process:
+        with pytest.raises(BrokenExecutor):
+            process.run(check)
+        assert process.run(str) == "99"
 
 
 def test_the_gpus_benchmark_passes_without_the_servers_packages():
