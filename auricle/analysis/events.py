@@ -10,12 +10,14 @@ import numpy as np
 from auricle.analysis.votes import LIKELY, Basis, Hop, Vote
 from auricle.api.operating_point import OTHERS, EventRequest, EventRules, Thresholds, by_label
 from auricle.api.replies import Event
-from auricle.audio.floor import SLICES, STEP
+from auricle.audio.floor import SLICES, STEP, Floor
+from auricle.audio.front_end import Floats
 from auricle.errors import BadRequest
 from auricle.task.head import Head, Scores
 from auricle.task.manifest import Manifest
 
 _EDGE_DB = 20
+_OUT_OF_BAND = 0.01  # sound outside a label's band counts 20 dB less
 _LASTING = 2 * SLICES  # a shorter event is timed by its sound, unless it is steady
 
 
@@ -119,6 +121,7 @@ class Tracker:
         self._present = np.where(thresholds > 0, np.minimum(thresholds, LIKELY), LIKELY)
         self._slice_s = manifest.front_end.window_s / SLICES
         self._lanes: dict[int, _Lane] = {}
+        self._weights = _band_weights(manifest)
         self._heard_s = 0.0
 
     def add(self, hop: Hop) -> Iterator[Event]:
@@ -149,9 +152,10 @@ class Tracker:
         if vote.basis is not Basis.SOUND and not (familiar or self._asked.keep_uncertain):
             self.withheld |= enough
             return  # or it would join the familiar sounds in it into one event
+        powers = (hop.sound * self._weights.get(label, 1)).sum(1)
         lane.waiting += (
             _Slice(index, power, vote.basis, score if enough else None, familiar)
-            for index, power in enumerate(hop.sound.tolist(), hop.start)
+            for index, power in enumerate(powers.tolist(), hop.start)
             if power or vote.basis is not Basis.SOUND
         )
 
@@ -173,3 +177,16 @@ class Tracker:
                 )
             if not lane.busy:
                 del self._lanes[label]
+
+
+def _band_weights(manifest: Manifest) -> dict[int, Floats]:
+    """For each label that has a band, how much each of the floor's bands counts."""
+    if not (bands := manifest.events and manifest.events.bands_hz):
+        return {}
+    edges = Floor(manifest.front_end).edges_hz
+    centres = (edges[:-1] + edges[1:]) / 2
+    columns = {name: column for column, name in enumerate(manifest.label_names)}
+    return {
+        columns[name]: np.where((low <= centres) & (centres <= high), 1, _OUT_OF_BAND)
+        for name, (low, high) in bands.items()
+    }

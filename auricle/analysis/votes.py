@@ -54,7 +54,7 @@ class Vote(NamedTuple):
 
 class Hop(NamedTuple):
     start: int  # in slices
-    sound: Floats  # each slice's power above the floor
+    sound: Floats  # the power above the floor, [slices, bands]
     vote: Vote | None
     heard_s: float  # how far the audio is known to reach
 
@@ -67,7 +67,7 @@ class _Heard:
     scored: Scored | None = None
 
     def sound(self, ceiling: Floats | float) -> Floats:
-        return np.where(self.power > ceiling, self.power, 0).sum(1)
+        return np.where(self.power > ceiling, self.power, 0)
 
     @cached_property
     def spectrum(self) -> Floats:
@@ -164,7 +164,7 @@ class Voting:
             self._follow_label(scored)
             self.all_steady &= scored is None
             self._heard_s = (heard.window.end - (self._origin or 0)) / self._front_end.sample_rate
-            self._voters.appendleft(_Voter(_says(self._rest), scored))
+            self._voters.appendleft(_Voter(_says(self._rest.sum(1)), scored))
             yield self._next_hop()
 
     def _held(self, ceiling: Floats | float) -> Floats | float:

@@ -31,6 +31,7 @@ class Floor:
         bins = np.ceil(corner * np.expm1(mels) * self._fft / front_end.sample_rate).astype(int)
         self._starts = np.unique(bins[:-1].clip(max=self._fft // 2))
         self._stop = max(bins[-1], self._starts[-1] + 1)
+        self.edges_hz = np.r_[self._starts, self._stop] * front_end.sample_rate / self._fft
         self._heard = np.empty((0, len(self._starts)), np.float32)
         self._count = self._since_silence = 0  # slices
 

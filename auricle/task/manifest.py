@@ -30,6 +30,8 @@ class TaskRules(EventRules):
     """How scores become events. A label's own rules come before the task's."""
 
     labels: dict[str, LabelRules] = Field(default={}, exclude_if=lambda rules: not rules)
+    # Where a label's sound lies. Other sound counts for little in timing and parting its events.
+    bands_hz: dict[str, tuple[float, float]] = Field(default={}, exclude_if=lambda bands: not bands)
 
 
 class _Open(BaseModel):
@@ -129,7 +131,7 @@ class Manifest(Branch):
             raise ValueError("format 1 has no joined branch")
         if self.events and self.format == 1:
             raise ValueError("format 1 has no rules for events")
-        if self.events and not self.events.labels.keys() <= set(self.label_names):
+        if self.events and {*self.events.labels, *self.events.bands_hz} - {*self.label_names}:
             raise ValueError("the rules for events name a label that the task lacks")
         if len({x.front_end.windowing for x in self.branches}) > 1:
             raise ValueError("joined branches must have the same sample_rate and window")

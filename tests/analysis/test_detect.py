@@ -124,7 +124,7 @@ def test_labels_of_a_multi_label_task_overlap(backbone):
     for hop in range(16):
         scores = np.array([0.9 * (hop < 12), 0.9 * (hop >= 4), 0.4])
         vote = Vote(scores, Basis.SOUND, [Scored(scores, 0, 1)], 1)
-        events += tracker.add(Hop(hop * STEP, np.ones(STEP), vote, 4))
+        events += tracker.add(Hop(hop * STEP, np.ones((STEP, 1)), vote, 4))
     events += tracker.finish()
     assert [(e.label, e.start_s, e.end_s) for e in events] == [("a", 0, 3), ("b", 1, 4)]
 
@@ -179,7 +179,9 @@ def test_enough_windows_must_agree_where_there_are_so_many(backbone, agreeing, c
     tracker = Tracker(random_task(backbone).head(), np.full(3, 0.6), EventRequest(min_windows=2))
     sure, unsure = Scored(np.array([0.9, 0.1, 0]), 0, 1), Scored(np.array([0.5, 0.5, 0]), 0, 1)
     voters = [sure] * agreeing + [unsure] * (covering - agreeing)
-    hop = Hop(0, np.ones(STEP), Vote(np.array([0.8, 0.2, 0]), Basis.SOUND, voters, covering), 1)
+    hop = Hop(
+        0, np.ones((STEP, 1)), Vote(np.array([0.8, 0.2, 0]), Basis.SOUND, voters, covering), 1
+    )
     assert len([*tracker.add(hop), *tracker.finish()]) == events
 
 
@@ -250,5 +252,5 @@ def test_a_blip_does_not_shorten_a_steady_event(backbone):
     for hop in range(6):
         blip = hop == 3
         vote = Vote(heard.scores, Basis.SOUND if blip else Basis.STEADY, [heard], 4)
-        events += tracker.add(Hop(hop * STEP, np.eye(STEP)[0] * blip, vote, 9))
+        events += tracker.add(Hop(hop * STEP, np.eye(STEP, 1) * blip, vote, 9))
     assert [(e.start_s, e.end_s) for e in (*events, *tracker.finish())] == [(0, 1.5)]

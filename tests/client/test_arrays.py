@@ -52,6 +52,12 @@ def test_an_array_gets_the_reply_of_its_file(listener, form):
     assert (reply.label, reply.duration_s) == (LOW, 1)
 
 
+def test_an_array_too_large_for_a_plain_wav_gets_the_same_reply(listener, monkeypatch):
+    reply = listener.classify(CLIP, "beeps", sample_rate=RATE)
+    monkeypatch.setattr("auricle.api.inputs.arrays._MOST_IN_RIFF", 1000)
+    assert listener.classify(CLIP, "beeps", sample_rate=RATE) == reply
+
+
 def test_channels_can_be_first_or_last(listener):
     first = np.stack([CLIP, OTHER])
     for array in first, first.T, torch.tensor(first / 2**15).bfloat16():

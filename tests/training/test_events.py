@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from auricle import Local
+from auricle import Local, Task
 from auricle.api.operating_point import EventRequest, EventRules
 from auricle.api.replies import Event
 from auricle.task.file import TaskFile
@@ -14,14 +14,14 @@ from auricle_training.data.clips import Clip
 from auricle_training.data.read import read_data
 from auricle_training.measure.events.counts import Counts
 from auricle_training.measure.events.curves import Curves, measure_events
-from auricle_training.measure.events.rules import rules_from_annotations
+from auricle_training.measure.events.rules import rules_from_annotations, with_rules
 from auricle_training.measure.events.sweep import Tally
 from auricle_training.measure.events.truth import Annotated, annotated
 from auricle_training.measure.events.tune import Goal, Tuned, choose_threshold, tuned_file
 from auricle_training.options import Options
 from auricle_training.progress import Progress
 from auricle_training.train import train
-from tests.makers import BEEPS, LOW, random_task, scene, wav
+from tests.makers import BEEPS, LOW, random_task, scene, tone, wav
 from tests.servers import auricle
 from tests.training.conftest import Transcript
 
@@ -132,6 +132,25 @@ def test_training_leads_with_the_events_that_other_recordings_give(trained, back
     own = file.manifest.evidence.events
     assert curves.own.total.f1 >= 0.9 and own["f1"] == pytest.approx(curves.own.total.f1, abs=0.1)
     assert own["annotated"] == 30 and said.index("Events: F1") < said.rindex("ccuracy")
+
+
+def test_a_sound_of_another_pitch_does_not_join_two_calls(trained, backbone):
+    file = TaskFile.from_bytes((trained[0] / "calls.safetensors").read_bytes())
+    rules = file.manifest.events
+    low_hz, high_hz = rules.bands_hz[LOW]
+    assert 300 < low_hz < BEEPS[LOW] < high_hz < 1200
+
+    samples = scene(8, (BEEPS[LOW], 4, 4.3), (BEEPS[LOW], 4.9, 5.2))
+    samples[68_800:78_400] += tone(3000, 0.6, level=0.2, hiss=0)  # between them, 8 dB under
+
+    def starts(file):
+        task = Task(file.to_bytes(), backbone=backbone.folder)
+        found = task.detect(samples, sample_rate=16_000, keep_uncertain=True)
+        return [event.start_s for event in found.events]
+
+    assert starts(file) == pytest.approx([4, 4.9], abs=0.1)
+    without = with_rules(file, rules.model_copy(update={"bands_hz": {}}))
+    assert starts(without) != starts(file)
 
 
 def test_the_report_draws_the_curves_and_plays_the_call_that_was_not_annotated(trained):

@@ -15,6 +15,7 @@ SOURCE_RATES = range(1000, 768_001)
 FEW_CHANNELS = 8
 
 _INTEGERS, _FLOATS = 1, 3  # WAV's codes
+_MOST_IN_RIFF = 2**32 - 64  # bytes
 _SEE_DS64 = 2**32 - 1  # RF64 states its sizes apart, so they can pass 4 GB
 _FRAMES_AT_ONCE = 2**18
 
@@ -53,7 +54,7 @@ def as_wav(array: Array, sample_rate: int | None) -> bytes:
     code, width = (_INTEGERS, 2) if (kind, bits) == ("i", 16) else (_FLOATS, 4)
     frame, file = channels * width, io.BytesIO()
     size = count * frame
-    if wide := size + 36 >= _SEE_DS64:
+    if wide := size > _MOST_IN_RIFF:
         file.write(struct.pack("<4sI4s", b"RF64", _SEE_DS64, b"WAVE"))
         file.write(struct.pack("<4sIQQQI", b"ds64", 28, 72 + size, size, count, 0))
     else:  # which is read without FFmpeg
