@@ -85,7 +85,8 @@ def batches(subjects: Subjects, shape: Shape) -> Result:
     ]
     passes = engine.runner(graph.backbone).prepare(graph)
     assert isinstance(passes, Passes)
-    random, asked, found = np.random.default_rng(0), [], []
+    random, asked = np.random.default_rng(0), []
+    found: list[Floats] = []
     for size in np.repeat([2, 3, 8, 13, 32], 2):
         chosen = random.integers(len(cases), size=size)
         asked += [cases[i] for i in chosen]

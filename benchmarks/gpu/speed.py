@@ -59,7 +59,8 @@ def captures(subjects: Subjects) -> Rows:
     quiet = [timed(lambda: features(engine, warm, window)) for _ in range(50)]
     yield {"beside": "nothing", "median ms": float(np.median(quiet)), "worst ms": max(quiet)}
     for shape in [VIT_S] if subjects.tiny else [VIT_S, FAST, PAPER, SLS]:
-        file, times, before = subjects.task(shape, 0), [], _allocated_mb(subjects.device)
+        file, before = subjects.task(shape, 0), _allocated_mb(subjects.device)
+        times: list[float] = []
         with ThreadPoolExecutor(1) as thread:
             start, loading = time.perf_counter(), thread.submit(engine.load, file)
             while not times or not loading.done():

@@ -27,7 +27,7 @@ def encode(samples: Floats, container: str, codec: str, rate: int, bit_rate: int
     with av.open(buffer := io.BytesIO(), "w", container) as output:
         stream = output.add_stream(codec, rate, layout="mono")
         assert isinstance(stream, av.AudioStream)
-        stream.bit_rate = bit_rate
+        stream.codec_context.bit_rate = bit_rate
         resampled = soxr.resample(samples, RATE, rate)
         for start in range(0, len(resampled), 4096):
             frame = av.AudioFrame.from_ndarray(resampled[None, start : start + 4096], "flt", "mono")
