@@ -12,6 +12,7 @@ from auricle_cli.commands.audio.listen import listen
 from auricle_cli.commands.audio.search import search
 from auricle_cli.commands.export import export
 from auricle_cli.commands.measure import evaluate, tune
+from auricle_cli.commands.review import review
 from auricle_cli.commands.serve import serve
 from auricle_cli.commands.study import study
 from auricle_cli.commands.train import train
@@ -34,6 +35,7 @@ app.command()(classify)
 app.command()(detect)
 app.command()(listen)
 app.command()(search)
+app.command()(review)
 app.add_typer(tasks.app, name="tasks")
 app.add_typer(keys.app, name="keys")
 

@@ -1,0 +1,1 @@
+"""The plain table that holds a review's decisions."""
