@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from statistics import median
 
+import numpy as np
 from huggingface_hub import InferenceClient
 
 from auricle import Local
@@ -72,6 +73,9 @@ def interfaces(bench: Bench) -> Rows:
     hugging_face = InferenceClient(f"{bench.server.url}/hf/esc50", token="unused")
     routes: dict[str, Callable[[bytes], object]] = {
         "/classify": partial(client.classify, task="esc50"),
+        "/classify, an array": lambda clip: client.classify(
+            np.frombuffer(clip, "<i2", offset=44), "esc50", sample_rate=RATE
+        ),
         f"/classify/many, {many} files": lambda clip: client.classify_many([clip] * many, "esc50"),
         "/detect": partial(client.detect, task="esc50", keep_steady=True),
         "/stream": lambda clip: list(client.stream([clip[44:]], "esc50", sample_rate=RATE)),

@@ -179,9 +179,8 @@ def test_enough_windows_must_agree_where_there_are_so_many(backbone, agreeing, c
     tracker = Tracker(random_task(backbone).head(), np.full(3, 0.6), EventRequest(min_windows=2))
     sure, unsure = Scored(np.array([0.9, 0.1, 0]), 0, 1), Scored(np.array([0.5, 0.5, 0]), 0, 1)
     voters = [sure] * agreeing + [unsure] * (covering - agreeing)
-    hop = Hop(
-        0, np.ones((STEP, 1)), Vote(np.array([0.8, 0.2, 0]), Basis.SOUND, voters, covering), 1
-    )
+    vote = Vote(np.array([0.8, 0.2, 0]), Basis.SOUND, voters, covering)
+    hop = Hop(0, np.ones((STEP, 1)), vote, 1)
     assert len([*tracker.add(hop), *tracker.finish()]) == events
 
 

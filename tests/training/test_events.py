@@ -6,15 +6,18 @@ import numpy as np
 import pytest
 
 from auricle import Local, Task
+from auricle.analysis.votes import Basis, Hop, Vote
 from auricle.api.operating_point import EventRequest, EventRules
 from auricle.api.replies import Event
+from auricle.audio.floor import STEP
 from auricle.task.file import TaskFile
+from auricle.task.head import Scored
 from auricle.task.manifest import Evidence, Int8Record, Label
 from auricle_training.data.clips import Clip
 from auricle_training.data.read import read_data
 from auricle_training.measure.events.counts import Counts
 from auricle_training.measure.events.curves import Curves, measure_events
-from auricle_training.measure.events.rules import rules_from_annotations, with_rules
+from auricle_training.measure.events.rules import refine_rules, rules_from_annotations, with_rules
 from auricle_training.measure.events.sweep import Tally
 from auricle_training.measure.events.truth import Annotated, annotated
 from auricle_training.measure.events.tune import Goal, Tuned, choose_threshold, tuned_file
@@ -116,6 +119,23 @@ def test_each_label_gets_rules_from_its_own_annotations():
     rules = rules_from_annotations([Annotated(PATH, truth, EVERYTHING)], 2).labels
     assert 0.1 < rules["call"].max_gap_s < 0.4 and rules["call"].min_duration_s < 0.2
     assert rules["drone"].max_gap_s == 2
+
+
+def test_a_band_that_would_lose_calls_is_not_kept(backbone):
+    """One call in thirty is high, and comes just after a low one."""
+    file, sure = random_task(backbone), Scored(np.array([1.0, 0, 0]), 0, 1)
+
+    def bands(high):
+        sound, starts = np.zeros((30 * 3 * STEP, 16)), range(0, 30 * 3 * STEP, 3 * STEP)
+        for start in starts:
+            sound[start : start + STEP, 12 if start in high else 2] = 1
+        vote = Vote(sure.scores, Basis.SOUND, [sure] * 4, 4)
+        hops = [Hop(x, sound[x : x + STEP], vote, 30) for x in range(0, len(sound), STEP)]
+        truth = Annotated(PATH, {"a": [(x / 32, (x + STEP) / 32) for x in starts]}, EVERYTHING)
+        return refine_rules(file, rules_from_annotations([truth], 1), [(truth, hops)]).bands_hz
+
+    assert bands(high=[]).keys() == {"a"}
+    assert bands(high=[3 * STEP]) == {}
 
 
 def test_training_leads_with_the_events_that_other_recordings_give(trained, backbone, tmp_path):
