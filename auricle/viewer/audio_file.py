@@ -7,6 +7,7 @@ from typing import IO
 
 import numpy as np
 
+from auricle.audio.convert import Block
 from auricle.audio.decode import Recording
 from auricle.audio.front_end import Floats
 from auricle.errors import NotFound
@@ -68,6 +69,20 @@ class AudioFile:
         self._require(BASE, index)
         margin = self._grid.margin
         return pack_sound(self._samples(BASE, index)[margin:-margin])
+
+    def stretch(self, start_s: float, end_s: float) -> Block:
+        """The samples between two times in the recording, with their rate."""
+        grid, end_s = self._grid, min(end_s, self._duration_s)
+        first, span = round(start_s * grid.sample_rate), grid.span(BASE)
+        count = max(round((end_s - start_s) * grid.sample_rate), 1)
+        with self._lock:
+            if self._seeker:
+                with suppress(Irregular):
+                    return grid.sample_rate, self._seeker.read(first, count)
+                self._seeker = None
+            indices = range(first // span, (first + count - 1) // span + 1)
+            whole = [self._decoder.stretch(x)[grid.margin : -grid.margin] for x in indices]
+        return grid.sample_rate, np.concatenate(whole)[first % span :][:count]
 
     def _covers(self, level: int, index: int) -> bool:
         return index * self._grid.span(level) < self._duration_s * self._grid.sample_rate

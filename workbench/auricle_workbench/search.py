@@ -47,14 +47,14 @@ def similarity(index: Index, examples: Examples, sound: Floats) -> Floats:
     windows.append(signal(embedder.branch.front_end))
     *mixes, other = embedder.vectors(embedder.features(windows))
     sample = np.vstack([index.vectors(index.spread(_SAMPLE)), other])
-    centre = sample.mean(0)
+    centre: Floats = sample.mean(0)
     axes, lost = _main_directions(sample - centre)
 
     query = np.array(mixes) - centre
     query /= np.sqrt(_squares(np.square(query).sum(1), query @ axes, lost))[:, None]
     query = query.mean(0)
     query /= np.sqrt(_squares(query @ query, query @ axes, lost))
-    columns = np.column_stack([query - axes @ (lost * (query @ axes)), centre, axes])
+    columns: Floats = np.column_stack([query - axes @ (lost * (query @ axes)), centre, axes])
     products, squares = index.products(columns)
     products -= centre @ columns
     squares -= 2 * products[:, 1] + centre @ centre

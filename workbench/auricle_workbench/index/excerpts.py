@@ -1,8 +1,9 @@
 """Reads a span of a recording, at the times that `Recording` gives it."""
 
 import math
-from contextlib import suppress
 from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
 
 import numpy as np
 from scipy import fft
@@ -13,7 +14,7 @@ from auricle.audio.decode import Recording
 from auricle.audio.front_end import MAX_SAMPLE_RATE, Floats
 from auricle.audio.presets import RATE
 from auricle.errors import FILE_ERRORS, BadAudio
-from auricle.viewer.readers import Irregular, Seeker
+from auricle.viewer.audio_file import AudioFile
 from auricle_workbench.spans import Span
 
 _WORTH_SEEKING_S = 10
@@ -24,23 +25,25 @@ _JUDGED_S = 10
 
 def excerpt(span: Span, rate: int, duration_s: float | None = None) -> Floats:
     """As much of it as the file has. Without `duration_s`, all before it is decoded too."""
-    with span.file.open("rb") as file, Recording(file) as recording:
-        if duration_s and _WORTH_SEEKING_S < span.start_s < duration_s:
-            own = recording.sample_rate
-            with suppress(Irregular):
-                seeker = Seeker(lambda: span.file.open("rb"), own, duration_s)
-                length = round((min(span.end_s, duration_s) - span.start_s) * own)
-                samples = seeker.read(round(span.start_s * own), max(length, 1))
-                return np.concatenate(list(resampled([(own, samples)], rate)))
-        first = round(span.start_s * rate)
-        last = round(span.end_s * rate) if math.isfinite(span.end_s) else 2**62
-        pieces, at = [np.empty(0, np.float32)], 0
+    if duration_s and _WORTH_SEEKING_S < span.start_s < duration_s - 1 / RATE:
+        file = _opened(span.file, duration_s, span.file.stat().st_ctime_ns)
+        return np.concatenate(list(resampled([file.stretch(span.start_s, span.end_s)], rate)))
+    first = round(span.start_s * rate)
+    last = round(span.end_s * rate) if math.isfinite(span.end_s) else 2**62
+    pieces, at = [np.empty(0, np.float32)], 0
+    with span.file.open("rb") as source, Recording(source) as recording:
         for block in recording.blocks(rate):
             if at + len(block) > first:
                 pieces.append(block[max(first - at, 0) : last - at])
             if (at := at + len(block)) >= last:
                 break
-        return np.concatenate(pieces)
+    return np.concatenate(pieces)
+
+
+@lru_cache(maxsize=4)
+def _opened(path: Path, duration_s: float, changed_ns: int) -> AudioFile:
+    """Kept, as a file that cannot seek is decoded from its start. A changed one is opened anew."""
+    return AudioFile(lambda: path.open("rb"), duration_s)
 
 
 def in_band(samples: Floats, rate: int, band_hz: tuple[float, float] | None) -> Floats:

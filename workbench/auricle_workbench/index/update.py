@@ -59,7 +59,7 @@ class Update:
         except OSError as error:
             self.problems[path] = problem(error).message
             return None
-        digest = self._store.digest(path, _stamp(status))
+        digest = self._store.digest(path, stamp(status))
         return None if digest and self._known(path, digest) else status
 
     def _known(self, path: Path, digest: bytes) -> bool:
@@ -104,7 +104,7 @@ class Update:
         store, embedder, before = self._store, self._embedder, self._bytes_read
         with path.open("rb") as file:
             digest = hashlib.file_digest(file, "sha256").digest()
-            yield partial(store.add_file, path, _stamp(status), digest)
+            yield partial(store.add_file, path, stamp(status), digest)
             if self._known(path, digest):
                 return
             file.seek(0)
@@ -137,6 +137,6 @@ class Update:
         return {path for path in listed - given if not os.path.exists(path)}
 
 
-def _stamp(status: os.stat_result) -> str:
+def stamp(status: os.stat_result) -> str:
     """No program can set the time of the last change back, as it can that of the last write."""
     return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"

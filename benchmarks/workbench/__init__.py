@@ -1,0 +1,1 @@
+"""From one example to a task: search, review, and the speed of the index."""
