@@ -27,7 +27,8 @@ class Encoder(nn.Module):
         super().__init__()
         self.device = torch.device(choose_device(device))
         if self.device.type == "cuda":
-            bf16 = torch.cuda.is_bf16_supported(including_emulation=False)
+            with torch.cuda.device(self.device):  # it asks the current GPU
+                bf16 = torch.cuda.is_bf16_supported(including_emulation=False)
         else:
             bf16 = any(map(torch.cpu.get_capabilities().get, ("avx512_bf16", "amx_bf16")))
             # On a CPU, plain products train half as fast again as the fused attention kernel.
