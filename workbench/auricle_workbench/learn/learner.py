@@ -28,6 +28,10 @@ class Learner:
         self._index, self._windows = index, Windows(index)
         self._taught: dict[str, Taught] = {}
 
+    def warm(self) -> None:
+        """Does the work that needs no decision, so that the first hits need not wait for it."""
+        _ = self._windows.unlabelled
+
     def best(self, decisions: Sequence[Decision], label: str, count: int) -> list[Hit]:
         """The undecided moments that are likeliest to hold the label."""
         taught = self._teach(decisions, label)
