@@ -87,7 +87,7 @@ def _fold_norms(network: Mapping[str, NDArray[Any]]) -> dict[str, Floats]:
             for part in ("weight", "bias", "running_mean", "running_var")
         )
         with np.errstate(all="ignore"):  # the self-check refuses what comes out as NaN
-            gain = weight / np.sqrt(variance + _EPSILON)
+            gain = (weight / np.sqrt(variance + _EPSILON)).astype(np.float32)
             tensors[f"{layer}.conv.weight"] *= gain[:, None, None, None]
             tensors[f"{layer}.conv.bias"] = bias - mean * gain
     return tensors

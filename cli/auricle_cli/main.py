@@ -19,7 +19,7 @@ from auricle_cli.commands.train import train
 from auricle_cli.console import warn
 
 app = typer.Typer(
-    help="Many audio classifiers from frozen spectrogram transformers.",
+    description="Many audio classifiers from frozen spectrogram transformers.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,

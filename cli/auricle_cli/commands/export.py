@@ -11,8 +11,8 @@ from auricle_cli.extras import require
 
 
 def export(
-    file: Annotated[Path, Argument(exists=True, dir_okay=False, help="A task file.")],
-    out: Annotated[Path | None, Option(dir_okay=False, help="Default: TASK.onnx.")] = None,
+    file: Annotated[Path, Argument(exists=True, dir_okay=False, description="A task file.")],
+    out: Annotated[Path | None, Option(dir_okay=False, description="Default: TASK.onnx.")] = None,
     backbone: flags.Backbones = None,
 ) -> None:
     """Write a task as one ONNX model, from samples to a label, that needs only ONNX Runtime."""

@@ -9,19 +9,20 @@ from auricle import defaults
 from auricle_cli import flags
 from auricle_cli.console import say, say_json, table, warn
 
-app = Typer(help="Add, list and revoke a server's keys.", no_args_is_help=True)
+app = Typer(description="Add, list and revoke a server's keys.", no_args_is_help=True)
 
-Name = Annotated[str, Argument(help="What the logs call the key.")]
+Name = Annotated[str, Argument(description="What the logs call the key.")]
 
 
 @app.command()
 def add(
     name: Name,
     namespace: Annotated[
-        str, Option(help="Its tasks: a namespace, '' for those with none, or '*' for all.")
+        str, Option(description="Its tasks: a namespace, '' for those with none, or '*' for all.")
     ],
     scope: Annotated[
-        list[str], Option(help="classify, download, publish or metrics. Repeat it for several.")
+        list[str],
+        Option(description="classify, download, publish or metrics. Repeat it for several."),
     ],
     url: flags.Url = defaults.URL,
 ) -> None:

@@ -12,23 +12,28 @@ from auricle_cli.console import say, warn
 
 
 def review(
-    recordings: Annotated[list[Path], Argument(exists=True, help="Audio files, or folders.")],
+    recordings: Annotated[
+        list[Path], Argument(exists=True, description="Audio files, or folders.")
+    ],
     example: Annotated[
-        Path | None, Option(exists=True, dir_okay=False, help="A clip of the sound to find.")
+        Path | None, Option(exists=True, dir_okay=False, description="A clip of the sound to find.")
     ] = None,
     task: Annotated[
         Path | None,
-        Option(exists=True, dir_okay=False, help="A task file, to start from its detections."),
+        Option(
+            exists=True, dir_okay=False, description="A task file, to start from its detections."
+        ),
     ] = None,
     labels: Annotated[
-        Path, Option(dir_okay=False, help="The table of decisions. An earlier one is continued.")
+        Path,
+        Option(dir_okay=False, description="The table of decisions. An earlier one is continued."),
     ] = Path("labels.csv"),
     port: Annotated[
-        int, Option(min=0, max=65535, help="Default: a free one.", show_default=False)
+        int, Option(ge=0, le=65535, description="Default: a free one.", show_default=False)
     ] = 0,
-    browser: Annotated[bool, Option(help="Open the page, when run from a terminal.")] = True,
+    browser: Annotated[bool, Option(description="Open the page, when run from a terminal.")] = True,
     index: IndexFolder = None,
-    backbone: Annotated[str | None, Option(help="The Whisper that indexes.")] = None,
+    backbone: Annotated[str | None, Option(description="The Whisper that indexes.")] = None,
     device: flags.Device = "auto",
 ) -> None:
     """Go from one example to a task, by answering yes or no in a local web page."""

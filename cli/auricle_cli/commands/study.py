@@ -14,23 +14,29 @@ from auricle_training.options import Options, ProfileName
 
 
 def study(
-    name: Annotated[Literal["methods", "continual", "attention"], Argument(help="Which study.")],
+    name: Annotated[
+        Literal["methods", "continual", "attention"], Argument(description="Which study.")
+    ],
     data: Annotated[
         list[Path],
-        Argument(exists=True, help="Data sets, as for train. For continual, two or more in order."),
+        Argument(
+            exists=True, description="Data sets, as for train. For continual, two or more in order."
+        ),
     ],
     out: Annotated[
-        Path, Option(file_okay=False, help="Studies in one folder share their runs.")
+        Path, Option(file_okay=False, description="Studies in one folder share their runs.")
     ] = Path("studies"),
-    profile: Annotated[ProfileName, Option(help="paper can take days on a CPU.")] = "fast",
-    test_fold: Annotated[int | None, Option(help="For the data sets that have folds.")] = None,
-    group_by: GroupBy = None,
-    epochs: Annotated[int | None, Option(min=1, help="Default: as for train.")] = None,
-    max_clips: Annotated[
-        int | None, Option(min=10, help="Learn from a seeded sample of each data set.")
+    profile: Annotated[ProfileName, Option(description="paper can take days on a CPU.")] = "fast",
+    test_fold: Annotated[
+        int | None, Option(description="For the data sets that have folds.")
     ] = None,
-    retime: Annotated[bool, Option("--retime", help="Measure the times again.")] = False,
-    seed: Annotated[int, Option(min=0)] = 0,
+    group_by: GroupBy = None,
+    epochs: Annotated[int | None, Option(ge=1, description="Default: as for train.")] = None,
+    max_clips: Annotated[
+        int | None, Option(ge=10, description="Learn from a seeded sample of each data set.")
+    ] = None,
+    retime: Annotated[bool, Option("--retime", description="Measure the times again.")] = False,
+    seed: Annotated[int, Option(ge=0)] = 0,
     backbone: flags.BackboneOrUsual = None,
     device: flags.Device = "auto",
 ) -> None:

@@ -14,17 +14,19 @@ from auricle_cli.console import Shown, say, say_json, warn
 
 IndexFolder = Annotated[
     Path | None,
-    Option(metavar="DIR", help="Where the index is kept. Default: in the user's cache."),
+    Option(metavar="DIR", description="Where the index is kept. Default: in the user's cache."),
 ]
 
 
 def search(
-    clip: Annotated[Path, Argument(help="One example of the sound. Its first minute is used.")],
-    recordings: Annotated[list[Path], Argument(help="Audio files, or folders of them.")],
-    top: Annotated[int, Option(min=1, help="How many hits.")] = 10,
+    clip: Annotated[
+        Path, Argument(description="One example of the sound. Its first minute is used.")
+    ],
+    recordings: Annotated[list[Path], Argument(description="Audio files, or folders of them.")],
+    top: Annotated[int, Option(ge=1, description="How many hits.")] = 10,
     index: IndexFolder = None,
     as_json: flags.Json = False,
-    backbone: Annotated[str, Option(help="A folder, or a model's name.")] = defaults.WHISPER,
+    backbone: Annotated[str, Option(description="A folder, or a model's name.")] = defaults.WHISPER,
     device: flags.Device = "auto",
 ) -> None:
     """Find the moments in recordings that sound like a clip, the best first.
