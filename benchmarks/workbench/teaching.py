@@ -1,16 +1,21 @@
 """What a review makes of one example and a few decisions. This needs --data."""
 
 import time
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 
-from auricle.one_task import Task
+from auricle.api.operating_point import EventRequest
 from auricle.task.file import TaskFile
+from auricle_training.measure.events.counts import Counts
+from auricle_training.measure.events.sweep import Heard, Trial, hops_of, sweep
+from auricle_training.measure.events.truth import WHOLE, Annotated
+from auricle_training.progress import Progress
 from auricle_workbench.index import Index
 from auricle_workbench.learn import Estimate, Learner
+from auricle_workbench.learn.estimate import THRESHOLDS
 from auricle_workbench.spans import Decision, Hit, Span
 from benchmarks.harness.bench import Bench, Rows
 from benchmarks.harness.data import draw
@@ -18,10 +23,10 @@ from benchmarks.workbench.words import Planted, backgrounds, examples, plant
 
 _EACH_WORD = 60  # in the recordings that are reviewed
 _BETWEEN_FITS = 4  # decisions
-_LOWEST = 0.02  # the threshold at which events are ranked
 
 Ask = Callable[[Sequence[Decision], str, int], list[Hit]]
 Key = tuple[str, int, str]  # how the moments were chosen, how many, and the word
+Curve = dict[float, Counts]  # by threshold
 
 
 @dataclass
@@ -61,7 +66,7 @@ def review(bench: Bench) -> Rows:
     others = plant(scratch / "others", data.words("test"), backgrounds(data, held_out, 5))
     firsts = examples(scratch, draw(data.words("validation"), 1)[0])
     index = Index.open(reviewed.files, scratch / "index")
-    counts = bench.size(((15, 30, 60), (60, 120, 240, 480)), ((2,), (2,)))
+    counts = bench.size(((15, 30, 60), (60, 120, 240)), ((2,), (2,)))
     yield from compare(index, reviewed, others, firsts, *counts, answers=bench.size(60, 10))
 
 
@@ -76,23 +81,24 @@ def compare(
 ) -> Rows:
     learner, script, random = Learner(index), Script(reviewed), np.random.default_rng(0)
     tasks: dict[Key, TaskFile] = {}
-    estimates: dict[Key, Estimate | None] = {}
+    estimates: dict[Key, Estimate] = {}
     yeses: dict[Key, int] = {}
     for example, word in firsts:
         first = Decision(example, word, word)
         taught = script.answers(learner.offer, [first], max(offered))
         sampled = Script(reviewed).answers(learner.sample, taught, answers)
-        estimates["offered", max(offered), word] = learner.estimate(sampled, word)
+        if estimate := learner.estimate(sampled, word):
+            estimates["offered", max(offered), word] = estimate
         moments = index.apart(random.permutation(len(index)))
         drawn = [first, *(script.answer(Hit(index.span(x), 0), word) for x in moments)]
         for way, decisions, counts in ("offered", taught, offered), ("random", drawn, at_random):
             for count in counts:
                 tasks[way, count, word] = learner.task(decisions[: count + 1], "word", {word: 0.5})
                 yeses[way, count, word] = sum(bool(x.label) for x in decisions[1 : count + 1])
-    events = _detect(tasks, others)
+    curves = _detect(index, tasks, others)
     for way, count in dict.fromkeys(key[:2] for key in tasks):
         keys = [key for key in tasks if key[:2] == (way, count)]
-        each = [_average_precision(events[x], len(others.places(x[2]))) for x in keys]
+        each = [_average_precision(curves[key]) for key in keys]
         yield {
             "moments": way,
             "decisions": count,
@@ -103,50 +109,50 @@ def compare(
             "s to the next hits": float(np.median(script.waits_s)) if way == "offered" else None,
         }
     for figure in "precision", "recall":
-        triples = []
+        compared = []
         for key, estimate in estimates.items():
-            point = estimate and next(
-                x for x in estimate.points if x.threshold == estimate.suggested
-            )
-            if point and (interval := getattr(point, figure)):
-                right = [hit for score, hit in events[key] if score >= point.threshold]
-                among = len(right) if figure == "precision" else len(others.places(key[2]))
-                real = sum(right) / max(among, 1)
-                triples.append((interval.value, real, interval.low <= real <= interval.high))
-        if triples:
-            said, real, inside = np.mean(triples, 0).tolist()
+            point = estimate.points[THRESHOLDS.index(estimate.suggested)]
+            real = curves[key][point.threshold].figures(1).get(figure, 0)
+            if said := getattr(point, figure):
+                compared.append((said.value, real, said.low <= real <= said.high))
+        if compared:
+            said, real, inside = np.mean(compared, 0).tolist()
             yield {"moments": figure, "estimated": said, "real": real, "in the interval": inside}
 
 
-def _detect(tasks: Mapping[Key, TaskFile], planted: Planted) -> dict[Key, list[tuple[float, bool]]]:
-    """Each task's events from the surest, and whether each is the first to find a word.
-
-    Their labels are put in one file, so that the backbone runs once for them all.
-    """
-    keys, first = list(tasks), next(iter(tasks.values()))
+def _detect(index: Index, tasks: Mapping[Key, TaskFile], planted: Planted) -> dict[Key, Curve]:
+    """As `auricle eval --events` does. The labels share a file, so that the backbone runs once."""
+    names, first = {str(key): key for key in tasks}, next(iter(tasks.values()))
     label, background = first.manifest.labels
-    labels = [label.model_copy(update={"name": str(number)}) for number in range(len(keys))]
-    fields = {"labels": (*labels, background), "evidence": {}}
+    labels = *(label.model_copy(update={"name": name}) for name in names), background
+    manifest = first.manifest.model_copy(update={"labels": labels})
     tensors = {
         name: np.array([*(x.tensors[name][0] for x in tasks.values()), first.tensors[name][1]])
         for name in ("head.weight", "head.bias")
     }
-    manifest = first.manifest.model_validate(dict(first.manifest) | fields)
-    task = Task(TaskFile(manifest, first.tensors | tensors).to_bytes())
-    found = [
-        (x, path) for path in planted.files for x in task.detect(path, threshold=_LOWEST).events
-    ]
-    missing = {key: planted.places(key[2]) for key in keys}
-    events = defaultdict(list)
-    for event, path in sorted(found, key=lambda pair: -pair[0].score):
-        key, span = keys[int(event.label)], Span(path, event.start_s, event.end_s)
-        if word := next(filter(span.overlaps, missing[key]), None):
-            missing[key].remove(word)
-        events[key].append((event.score, word is not None))
-    return events
+    engine = index.embedder.engine
+    task = engine.load(TaskFile(manifest, first.tensors | tensors))
+
+    def heard(path: Path) -> Heard:
+        truth = {
+            name: [(x.start_s, x.end_s) for x, word in planted.words[path] if word == key[2]]
+            for name, key in names.items()
+        }
+        return Annotated(path, truth, [WHOLE]), hops_of(engine, task, path, EventRequest())
+
+    trials = [Trial(task.head, threshold) for threshold in THRESHOLDS]
+    tallies = sweep(map(heard, planted.files), trials, Progress())
+    return {
+        key: {x: tally.counts[name] for x, tally in zip(THRESHOLDS, tallies, strict=True)}
+        for name, key in names.items()
+    }
 
 
-def _average_precision(events: Sequence[tuple[float, bool]], words: int) -> float:
-    """A word that no event finds counts as 0."""
-    right = np.array([hit for _, hit in events], np.bool_)
-    return float((right.cumsum() / np.arange(1, len(right) + 1))[right].sum() / words)
+def _average_precision(curve: Curve) -> float:
+    """Each gain in recall, times the precision at its threshold. Nothing is interpolated."""
+    total, found = 0.0, 0
+    for _, counts in sorted(curve.items(), reverse=True):
+        if counts.found > found:
+            total += (counts.found - found) / counts.annotated * counts.found / counts.reported
+            found = counts.found
+    return total

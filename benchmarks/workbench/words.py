@@ -36,9 +36,6 @@ class Planted:
                 return place
         return None
 
-    def places(self, word: str) -> list[Span]:
-        return [place for each in self.words.values() for place, said in each if said == word]
-
 
 def backgrounds(data: Data, microphones: Sequence[Path], fold: int) -> list[list[Floats]]:
     """Two kinds: those files, and the outdoor clips of a fold of ESC-50 that have no silence."""

@@ -16,7 +16,7 @@ def population(random, moments, share):
 
 @pytest.mark.parametrize(("moments", "share"), [(2000, 0.03), (100_000, 0.005), (500, 0.5)])
 def test_the_intervals_hold_the_truth(moments, share, monkeypatch):
-    monkeypatch.setattr("auricle_workbench.learn.estimate._THRESHOLDS", [0.5])
+    monkeypatch.setattr("auricle_workbench.learn.estimate.THRESHOLDS", [0.5])
     random, inside, errors = np.random.default_rng(0), [], []
     for _ in range(60):
         yes, scores, ranked = population(random, moments, share)

@@ -18,8 +18,8 @@ from auricle_training.prepare.examples import Indices, Mask
 
 MIN_ANSWERS = 10
 USUAL_THRESHOLD = 0.5
+THRESHOLDS = [0.01, 0.02, *(number / 20 for number in range(1, 20)), 0.98, 0.99]
 
-_THRESHOLDS = [0.01, 0.02, *(number / 20 for number in range(1, 20)), 0.98, 0.99]
 _FIRST_STRATUM = 16  # moments. Each later stratum is as large as all before it
 _STRATUM = re.compile(r"ranks (\d{1,12}) to (\d{1,12})")
 
@@ -86,7 +86,7 @@ def estimate(strata: Sequence[range], yes: Mask, scores: Scores) -> Estimate:
     later = np.flatnonzero(starts > starts[yes].max(initial=-1))
     unseen = float(weights[later[starts[later].argmin()]]) if len(later) else 0
     points = []
-    for threshold in _THRESHOLDS:
+    for threshold in THRESHOLDS:
         found = scores >= threshold
         precision = _share(yes[found], weights[found])
         points.append(Point(threshold, precision, _share(found[yes], weights[yes], unseen)))
