@@ -7,6 +7,7 @@ import time
 from pathlib import Path
 
 from benchmarks import report
+from benchmarks.faults import caches, memory
 from benchmarks.harness.bench import RESULTS, Bench, Section
 from benchmarks.quality import accuracy, events, exported, int8, probes
 from benchmarks.speed import fleet, latency, model, monitoring, scale, standalone, training
@@ -27,6 +28,7 @@ SPEED: list[Section] = [
     scale.folder,
     monitoring.observing,
     monitoring.scrape,
+    memory.memory,
 ]
 NEED_DATA: list[Section] = [
     accuracy.accuracy,
@@ -38,6 +40,7 @@ NEED_DATA: list[Section] = [
     scale.heads,
     training.training,
     training.recipes,
+    caches.caches,
 ]
 NEED_SERVICES: list[Section] = [fleet.s3, fleet.ray]  # run only when named, or with --tiny
 ALL = {section.__name__: section for section in SPEED + NEED_DATA + NEED_SERVICES}

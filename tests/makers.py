@@ -105,6 +105,12 @@ def random_standalone(task="standalone", seed=0, **fields):
     return random_task(None, task, seed, kind="standalone", network="sls", **usual | fields)
 
 
+def with_front_end(file, **changes):
+    """Unchecked, so that it can be one that is refused."""
+    front_end = file.manifest.front_end.model_copy(update=changes)
+    return TaskFile(file.manifest.model_copy(update={"front_end": front_end}), file.tensors)
+
+
 def adapter_of(file):
     """The six stacked tensors, in the order of `ConvAdapter`."""
     return [file.tensors[f"adapter.{name}"] for name in adapter_shapes(0)]

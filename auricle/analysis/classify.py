@@ -1,85 +1,88 @@
 """One label for a whole recording, from each of one or more tasks."""
 
-import heapq
-from collections import deque
-from collections.abc import Collection, Iterator, Sequence
-from typing import Any, TypeVar
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
 from auricle.analysis.describe import predictions, span, warnings
+from auricle.analysis.limits import compact
 from auricle.api.replies import Classification, Segment
-from auricle.audio.convert import resampled
+from auricle.audio.convert import Block, Resampler
 from auricle.audio.decode import Recording
-from auricle.audio.windows import Window, windows
-from auricle.engine.engine import Engine, LoadedTask
+from auricle.audio.front_end import Floats
+from auricle.audio.windows import Cutter, Window
+from auricle.engine.engine import VALUES_AT_ONCE, WINDOWS_PER_TURN, Engine, LoadedTask
 from auricle.engine.ticket import Ticket
 from auricle.task.head import Scored
 
-R = TypeVar("R")
-T = TypeVar("T")
-
-# These bound the memory that one request's reply takes.
-MAX_WINDOWS = 100_000
-MAX_PREDICTIONS = 1_000_000
-MAX_SCORES = 50_000_000
-
-
-def longest_s(tasks: Sequence[LoadedTask], top_k: int) -> float:
-    """How much audio one request may bring to these tasks."""
-
-    def share_per_s(task: LoadedTask) -> float:
-        labels = len(task.manifest.labels)
-        most = min(MAX_WINDOWS, MAX_PREDICTIONS // min(top_k, labels), MAX_SCORES // labels)
-        return 1 / (most * task.manifest.front_end.window_s)
-
-    return 1 / sum(map(share_per_s, tasks))
+_RESAMPLED_AT_ONCE = 2**20  # samples, at all the tasks' rates together
 
 
 def classify(
     engine: Engine, tasks: Sequence[LoadedTask], recording: Recording, top_k: int, ticket: Ticket
 ) -> list[Classification]:
-    """Each reply names its manifest's task and version 0: versions belong to a store."""
+    """Each reply names its manifest's task and version 0: versions belong to a store.
+
+    Each block goes to every group before the next is decoded, so none waits for a long window.
+    """
     tallies = [_Tally(task, top_k) for task in tasks]
-    groups: dict[int, dict[int, list[_Tally]]] = {}  # by sample rate, and then by window
+    alike: dict[tuple[int, int], list[_Tally]] = {}
     for tally in tallies:
-        rate, size = tally.task.manifest.front_end.windowing
-        groups.setdefault(rate, {}).setdefault(size, []).append(tally)
-    runs = [
-        _hear(engine, group, windows(blocks, size), ticket)
-        for (rate, sizes), source in _shared(groups.items(), recording.source())
-        for (size, group), blocks in _shared(sizes.items(), resampled(source, rate))
-    ]
-    # The group that is furthest behind goes next, so that little decoded audio waits for it.
-    for _ in heapq.merge(*runs):
-        pass
+        alike.setdefault(tally.task.manifest.front_end.windowing, []).append(tally)
+    groups = [_Group(engine, each, ticket, VALUES_AT_ONCE // len(alike)) for each in alike.values()]
+    blocks = _resampled(recording.source(), {rate for rate, _ in alike})
+    for rate, samples in engine.scheduler.decoding(blocks, ticket, blocks=True):
+        ticket.check()
+        for group in groups:
+            if group.front_end.sample_rate == rate:
+                group.add(samples)
+    for group in groups:
+        group.finish()
     return [tally.reply(recording) for tally in tallies]
 
 
-def _shared(readers: Collection[R], source: Iterator[T]) -> list[tuple[R, Iterator[T]]]:
-    """As `itertools.tee`, which would keep up to 57 blocks that every reader has passed."""
-    queues: list[deque[T]] = [deque() for _ in readers]
-
-    def read(queue: deque[T]) -> Iterator[T]:
-        while True:
-            if not queue:
-                if (block := next(source, None)) is None:
-                    return
-                for each in queues:
-                    each.append(block)
-            yield queue.popleft()
-
-    return list(zip(readers, map(read, queues), strict=True))
+def _resampled(source: Iterable[Block], rates: set[int]) -> Iterator[Block]:
+    """The audio at each of the rates, in turns."""
+    resamplers = {rate: Resampler(rate) for rate in rates}
+    for source_rate, samples in source:
+        step = source_rate * _RESAMPLED_AT_ONCE // sum(rates)
+        for start in range(0, len(samples), step):
+            block = source_rate, samples[start : start + step]
+            for rate, resampler in resamplers.items():
+                yield from ((rate, out) for out in resampler.add(block))
+    for rate, resampler in resamplers.items():
+        yield from ((rate, out) for out in resampler.finish())
 
 
-def _hear(
-    engine: Engine, tallies: list["_Tally"], split: Iterator[Window], ticket: Ticket
-) -> Iterator[float]:
-    """Yields how far it has come, in seconds."""
-    tasks = [tally.task for tally in tallies]
-    for window, scores in engine.score_each(tasks, split, ticket):
-        place = span(tasks[0].manifest.front_end, window)
-        for tally, scored in zip(tallies, scores, strict=True):
-            tally.add(place, scored)
-        yield place["end_s"]
+class _Group:
+    """The tasks with one sample rate and window. It holds about `room` samples and features."""
+
+    def __init__(self, engine: Engine, tallies: list["_Tally"], ticket: Ticket, room: int) -> None:
+        self._engine, self._tallies, self._ticket = engine, tallies, ticket
+        self._tasks = [tally.task for tally in tallies]
+        self.front_end = self._tasks[0].manifest.front_end
+        values = self.front_end.window + sum(task.head.features for task in self._tasks)
+        batch = engine.device.max_batch
+        self._at_once = min(room // values, batch * math.ceil(WINDOWS_PER_TURN / batch))
+        self._cutter = Cutter(self.front_end.window)
+        self._waiting: list[Window] = []
+
+    def add(self, samples: Floats) -> None:
+        for window in self._cutter.add(samples):
+            self._waiting.append(window)
+            if len(self._waiting) >= self._at_once:
+                self._score()
+
+    def finish(self) -> None:
+        self._waiting += self._cutter.finish()
+        self._score()
+
+    def _score(self) -> None:
+        windows, self._waiting = iter(self._waiting), []
+        for window, scores in self._engine.score_each(self._tasks, windows, self._ticket):
+            place = span(self.front_end, window)
+            for tally, scored in zip(self._tallies, scores, strict=True):
+                tally.add(place, scored)
 
 
 class _Tally:
@@ -90,7 +93,7 @@ class _Tally:
 
     def add(self, place: dict[str, Any], scored: Scored | None) -> None:
         best = predictions(self.task.manifest, scored, self._top_k)
-        self._segments.append(Segment(**place, predictions=best))
+        self._segments.append(compact(Segment(**place, predictions=best)))
         self._heard += [scored] if scored else []
 
     def reply(self, recording: Recording) -> Classification:

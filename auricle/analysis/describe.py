@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from auricle.analysis.limits import compact
 from auricle.api.replies import Prediction
 from auricle.audio.decode import Recording
 from auricle.audio.front_end import FrontEnd
@@ -25,7 +26,7 @@ def predictions(manifest: Manifest, scored: Scored | None, top_k: int) -> list[P
         return []
     best = np.argsort(-scored.scores, kind="stable")[:top_k]
     pairs = zip(best.tolist(), scored.scores[best].tolist(), strict=True)
-    return [Prediction(label=manifest.labels[i].name, score=score) for i, score in pairs]
+    return [compact(Prediction(label=manifest.labels[i].name, score=x)) for i, x in pairs]
 
 
 def span(front_end: FrontEnd, window: Window, offset_s: float = 0) -> dict[str, Any]:

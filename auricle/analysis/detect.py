@@ -5,6 +5,7 @@ from typing import IO
 
 from auricle.analysis.describe import warnings
 from auricle.analysis.events import Tracker, resolve_thresholds
+from auricle.analysis.limits import compact, most_events
 from auricle.analysis.votes import Voting
 from auricle.api.operating_point import EventRequest, Thresholds
 from auricle.api.replies import Detection, Event
@@ -15,7 +16,6 @@ from auricle.engine.ticket import Ticket
 from auricle.errors import TooLarge
 from auricle.task.head import Scored
 
-MAX_EVENTS = 200_000
 MAX_WINDOWS = 4_000_000
 
 
@@ -58,16 +58,17 @@ def detect(detector: Detector, audio: IO[bytes], channel: int | None) -> Detecti
     front_end, ticket, heard = detector.manifest.front_end, detector.ticket, False
     events: list[Event] = []
     most_s = MAX_WINDOWS / HOPS * front_end.window_s
+    most, batch = most_events(detector.manifest), detector.engine.batch_size(front_end)
     with ticket.recording(audio, channel, most_s) as recording:
         split = sliding(recording.blocks(front_end.sample_rate), front_end.window, HOPS)
         for window in detector.engine.scheduler.decoding(split, ticket):
             ticket.check()
             heard |= not window.silent
             detector.hear(window)
-            events += detector.events(batch=detector.engine.device.max_batch)
-            if len(events) > MAX_EVENTS:
+            events += map(compact, detector.events(batch=batch))
+            if len(events) > most:
                 raise TooLarge(
-                    f"There are over {MAX_EVENTS} events. Raise the threshold, or send it in parts."
+                    f"There are over {most} events. Raise the threshold, or send it in parts."
                 )
     events += detector.finish()
     notes = warnings(front_end, recording)

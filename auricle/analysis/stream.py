@@ -1,14 +1,14 @@
 """Detectors on live audio, each of which follows its task from version to version."""
 
-from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from auricle.analysis.describe import band_warnings, predictions, span
 from auricle.analysis.detect import Detector
+from auricle.analysis.limits import check_stream
 from auricle.api.operating_point import EventRequest, Thresholds, by_label
 from auricle.api.replies import Event, EventMessage, Message, WarningMessage, WindowMessage
-from auricle.audio.convert import Block, resampled
+from auricle.audio.convert import Block, Resampler
 from auricle.audio.floor import HOPS
 from auricle.audio.front_end import FrontEnd
 from auricle.audio.windows import Slider, Window
@@ -37,17 +37,14 @@ class _Group:
         self.front_end, self.offset_s = front_end, offset_s
         self.listeners: dict[str, _Listener] = {}
         self.slider = Slider(front_end.window, HOPS)
-        self._blocks: deque[Block | None] = deque()
-        self._samples = resampled(iter(self._blocks.popleft, None), front_end.sample_rate)
+        self._resampler = Resampler(front_end.sample_rate)
 
     def cut(self, block: Block) -> Iterator[Window]:
-        self._blocks.append(block)
-        while self._blocks:
-            yield from self.slider.add(next(self._samples))
+        for samples in self._resampler.add(block):
+            yield from self.slider.add(samples)
 
     def finish(self) -> Iterator[Window]:
-        self._blocks.append(None)
-        for samples in self._samples:
+        for samples in self._resampler.finish():
             yield from self.slider.add(samples)
         yield from self.slider.tail()
 
@@ -86,11 +83,14 @@ class Stream:
             raise failure
 
     def _changed(self, versions: Versions) -> list[_Listener]:
-        return [
+        new = [
             _Listener(task, version, loaded, self._detector(loaded, versions))
             for task, (version, loaded) in versions.items()
             if task not in self._listeners or self._listeners[task].version != version
         ]
+        if new:
+            check_stream([loaded for _, loaded in versions.values()])
+        return new
 
     def _detector(self, task: LoadedTask, versions: Versions) -> Detector:
         """A label's threshold is for the tasks that have it. It is an error if none does."""

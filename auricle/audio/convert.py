@@ -1,6 +1,7 @@
 """Blocks of samples, however they came -> one channel at a task's rate."""
 
 import math
+from collections import deque
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 from operator import itemgetter
@@ -40,6 +41,23 @@ def resampled(source: Iterable[Block], target: int) -> Iterator[Floats]:
     for rate, same in groupby(source, itemgetter(0)):
         blocks = map(itemgetter(1), same)
         yield from blocks if rate == target else _resample(blocks, rate, target)
+
+
+class Resampler:
+    """`resampled`, for blocks that are handed to it."""
+
+    def __init__(self, target: int) -> None:
+        self._blocks: deque[Block | None] = deque()
+        self._samples = resampled(iter(self._blocks.popleft, None), target)
+
+    def add(self, block: Block) -> Iterator[Floats]:
+        self._blocks.append(block)
+        while self._blocks:
+            yield next(self._samples)
+
+    def finish(self) -> Iterator[Floats]:
+        self._blocks.append(None)
+        return self._samples
 
 
 def _mix(channels: Floats) -> Floats:

@@ -14,15 +14,18 @@ from auricle.api.schema import Closed
 Floats = NDArray[np.float32]
 
 MAX_SAMPLE_RATE = 384_000
+MAX_WINDOW = 2**22  # samples
 PRE_EMPHASIS = 0.97  # Kaldi's
 _VALUES_AT_ONCE = 2**17  # in the FFTs of one step, which then stay in the CPU's cache
+# A window's FFTs may take this many values, or this many for each sample. Training makes a sixth.
+_FFT_VALUES, _FFT_VALUES_PER_SAMPLE = 2**23, 32
 
 
 class FrontEnd(Closed):
     """Lengths are in samples. Levels are in dB, where white noise of unit variance reads 0."""
 
     sample_rate: int = Field(ge=1000, le=MAX_SAMPLE_RATE)
-    window: int = Field(ge=256, le=2**22)
+    window: int = Field(ge=256, le=MAX_WINDOW)
     frames: int = Field(ge=16, le=2048)
     hop: int = Field(ge=1, le=2**15)
     frame_length: int = Field(ge=16, le=2**15)
@@ -52,6 +55,9 @@ class FrontEnd(Closed):
             raise ValueError("the frames must cover the window")
         if self.window_s < 0.01:
             raise ValueError("the window must last at least 10 ms")
+        most = max(_FFT_VALUES, _FFT_VALUES_PER_SAMPLE * self.window)
+        if self.frames * self.fft > most:
+            raise ValueError(f"frames x fft may be at most {most} for this window")
         return self
 
     @property

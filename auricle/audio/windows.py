@@ -38,26 +38,40 @@ class Window:
         return self.power == 0
 
 
-def windows(blocks: Iterable[Floats], size: int) -> Iterator[Window]:
-    """Cut the stream end to end. The last window ends with the audio, overlapping if it must."""
-    held = np.empty(0, np.float32)
-    start = 0
-    for block in blocks:
-        held = np.concatenate([held, block]) if len(held) else block
-        while len(held) >= 2 * size:
+class Cutter:
+    """Windows end to end. The last one ends with the audio, overlapping if it must."""
+
+    def __init__(self, size: int) -> None:
+        self._size, self._start = size, 0
+        self._held = np.empty(0, np.float32)
+
+    def add(self, block: Floats) -> Iterator[Window]:
+        size = self._size
+        self._held = np.concatenate([self._held, block]) if len(self._held) else block
+        while len(self._held) >= 2 * size:
+            yield Window.of(self._held[:size], self._start)
+            self._held, self._start = self._held[size:], self._start + size
+
+    def finish(self) -> Iterator[Window]:
+        held, size, start = self._held, self._size, self._start
+        tail = len(held) - size
+        if tail <= 0:
+            if len(held):
+                yield Window.of(held, start)
+        elif tail <= TAIL * size:
+            # One window stands for all of it, and leaves out the quieter end.
+            kept = held[tail:] if held[size:].var() > held[:tail].var() else held[:size]
+            yield Window.of(kept, start, start + len(held))
+        else:
             yield Window.of(held[:size], start)
-            held, start = held[size:], start + size
-    tail = len(held) - size
-    if tail <= 0:
-        if len(held):
-            yield Window.of(held, start)
-    elif tail <= TAIL * size:
-        # One window stands for all of it, and leaves out the quieter end.
-        kept = held[tail:] if held[size:].var() > held[:tail].var() else held[:size]
-        yield Window.of(kept, start, start + len(held))
-    else:
-        yield Window.of(held[:size], start)
-        yield Window.of(held[tail:], start + tail)
+            yield Window.of(held[tail:], start + tail)
+
+
+def windows(blocks: Iterable[Floats], size: int) -> Iterator[Window]:
+    cutter = Cutter(size)
+    for block in blocks:
+        yield from cutter.add(block)
+    yield from cutter.finish()
 
 
 class Slider:

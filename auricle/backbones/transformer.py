@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from auricle.model.transformer import FrozenTransformer
 
 MAX_TOKENS = 1300  # ten seconds in the paper's profile are 1,201
+MAX_FEATURES = 2**18  # training makes up to 38,400 on the built-in backbones
 FIXED_HOP_WINDOWS_S = (1, 2, 3, 5, 10)
 
 
@@ -47,6 +48,8 @@ class Transformer(Backbone):
             )
         if self.grid(graph).tokens > MAX_TOKENS:
             raise BadTaskFile(f"A window may make at most {MAX_TOKENS} tokens. Train it again.")
+        if self.features(graph) > MAX_FEATURES:
+            raise BadTaskFile(f"A branch may pool at most {MAX_FEATURES} features. Train it again.")
 
     def features(self, graph: Graph) -> int:
         return profile_of(graph).features(self.grid(graph), self.width)

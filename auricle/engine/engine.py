@@ -30,8 +30,8 @@ from auricle.task.file import TaskFile
 from auricle.task.head import Head, Scored
 from auricle.task.manifest import Manifest
 
-_WINDOWS_PER_TURN = 16  # that one head scores while its weights are in the cache
-_SAMPLES_AT_ONCE = 2**22  # in the windows of one batch
+WINDOWS_PER_TURN = 16  # that one head scores while its weights are in the cache
+VALUES_AT_ONCE = 2**22  # in the windows that one request gathers for its passes
 _ARITHMETICS = "int8", "bf16", "fp16", "fp32"
 _MOST_DECODERS = 4  # more would only wait for Python's lock
 _TIMED_PASSES = 5
@@ -112,6 +112,9 @@ class Engine:
         found = {self.runner(graph.backbone).arithmetic(graph) for graph in graphs}
         return "+".join(name for name in _ARITHMETICS if name in found) or self.device.floats
 
+    def batch_size(self, front_end: FrontEnd) -> int:
+        return min(self.device.max_batch, VALUES_AT_ONCE // front_end.window)
+
     def scales(self, graphs: Sequence[Graph]) -> list[str | None]:
         """The name of each graph's int8 scales: None if its backbone has none, and on a GPU."""
         return [self.runner(graph.backbone).scales for graph in graphs]
@@ -162,7 +165,7 @@ class Engine:
     ) -> Iterator[tuple[Window, Sequence[Scored | None]]]:
         """Each window with each task's scores. A frozen branch runs once for all that have it."""
         found = self._features([task.branches for task in tasks], windows, ticket)
-        while run := list(islice(found, _WINDOWS_PER_TURN if len(tasks) > 1 else 1)):
+        while run := list(islice(found, WINDOWS_PER_TURN if len(tasks) > 1 else 1)):
             by_task = [
                 [task.head.score(each[i], w.loudness) if each else None for w, each in run]
                 for i, task in enumerate(tasks)
@@ -207,7 +210,7 @@ class Engine:
         windows = self.scheduler.decoding(windows, ticket)
         distinct = {branch.key: branch for branches in tasks for branch in branches}
         joins = [tuple(branch.key for branch in branches) for branches in tasks]
-        size = min(self.device.max_batch, _SAMPLES_AT_ONCE // tasks[0][0].front_end.window)
+        size = self.batch_size(tasks[0][0].front_end)
         # One batch at a time, so that a long recording takes turns with other requests.
         while batch := list(islice(windows, size)):
             ticket.check()

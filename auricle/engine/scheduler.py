@@ -92,8 +92,13 @@ class Scheduler(Generic[K, In, Out]):
         with self._lock:
             return [took / rows for end, took in self._times[key] if end > since]
 
-    def decoding(self, windows: Iterator[T], ticket: Ticket) -> Iterator[T]:
-        """Audio is decoded on demand. A long request's turn also covers its work on each window."""
+    def decoding(
+        self, windows: Iterator[T], ticket: Ticket, *, blocks: bool = False
+    ) -> Iterator[T]:
+        """Audio is decoded on demand. A long request's turn also covers its work on each window.
+
+        `blocks` are still to be cut, so they do not count as windows.
+        """
         try:
             while True:
                 self._await_decoding(ticket)
@@ -103,7 +108,7 @@ class Scheduler(Generic[K, In, Out]):
                 ticket.seconds["decode"] += time.perf_counter() - start
                 if window is None:
                     return
-                ticket.windows += 1
+                ticket.windows += not blocks
                 yield window
         finally:
             self._decoding.end()

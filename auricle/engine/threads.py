@@ -7,8 +7,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from threadpoolctl import ThreadpoolController
-
 from auricle.errors import BadSetting
 
 _VARIABLE = "AURICLE_THREADS"
@@ -35,6 +33,8 @@ def limit_threads(threads: int | None = None) -> None:
         os.environ[_VARIABLE] = str(threads)
     if (most := thread_count()) == _cores():
         return
+    from threadpoolctl import ThreadpoolController
+
     for name in _POOL_VARIABLES:  # for libraries that load later, and for child processes
         before = os.environ.get(name, "")
         if not (before.isdecimal() and 0 < int(before) <= most):

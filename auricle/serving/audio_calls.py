@@ -4,10 +4,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Unpack
 
 from auricle import defaults
-from auricle.analysis.classify import classify, longest_s
+from auricle.analysis.classify import classify
 from auricle.analysis.describe import check_top_k
 from auricle.analysis.detect import Detector, detect
 from auricle.analysis.embed import embed
+from auricle.analysis.limits import Allowance
 from auricle.analysis.stream import Stream, stream_cost
 from auricle.api.inputs import Audio, Chunks, Source, Sources, as_file, named, opened
 from auricle.api.names import check_task_ids
@@ -46,9 +47,9 @@ class AudioCalls:
         check_top_k(top_k)
         ticket = self._ticket(task)
         choice = self._runtime.router.choose(task, version, ticket)
-        most_s = longest_s([choice.loaded], top_k)
+        allowance = Allowance([choice.loaded], top_k)
         file = as_file(audio, sample_rate)
-        return self._classify(file, [choice], top_k, channel, most_s, ticket)[0]
+        return self._classify(file, [choice], top_k, channel, allowance, ticket)[0]
 
     def classify_many(
         self,
@@ -67,15 +68,14 @@ class AudioCalls:
         outcomes = OutcomeList()
         for index, (name, source) in enumerate(named(audio)):
             if index % defaults.MAX_FILES == 0:  # as many as share a request, and so its limit
-                left_s = longest_s([choice.loaded for choice in choices], top_k)
+                allowance = Allowance([choice.loaded for choice in choices], top_k)
             try:
                 file = as_file(source, sample_rate)
-                replies = self._classify(file, choices, top_k, channel, left_s, ticket)
+                replies = self._classify(file, choices, top_k, channel, allowance, ticket)
             except FILE_ERRORS as error:
                 outcomes += (Outcome(file=name, task=t, error=problem(error)) for t in names)
             else:
                 outcomes += (Outcome(file=name, task=r.task, result=r) for r in replies)
-                left_s -= replies[0].duration_s
         return outcomes
 
     def detect(
@@ -155,13 +155,14 @@ class AudioCalls:
         choices: Sequence[Choice],
         top_k: int,
         channel: int | None,
-        most_s: float,
+        allowance: Allowance,
         ticket: Ticket,
     ) -> list[Classification]:
         with opened(audio) as file:
-            with ticket.recording(file, channel, most_s) as recording:
+            with ticket.recording(file, channel, allowance.next_file_s()) as recording:
                 tasks = [choice.loaded for choice in choices]
                 replies = classify(self._runtime.engine, tasks, recording, top_k, ticket)
+            allowance.spend(replies[0].duration_s)
             for choice, reply in zip(choices, replies, strict=True):
                 ticket.add(choice.signed(reply))
                 if choice.other:
@@ -188,14 +189,13 @@ class RequestCalls(AudioCalls):
         ticket = self._ticket(task)
         choice = self._runtime.router.choose(task, version, ticket)
         labels = choice.loaded.manifest.label_names
-        left_s = longest_s([choice.loaded], len(labels))
+        allowance = Allowance([choice.loaded], len(labels))
         replies: list[Classification] = []
         for clip in clips:
             try:
-                replies += self._classify(clip, [choice], len(labels), channel, left_s, ticket)
+                replies += self._classify(clip, [choice], len(labels), channel, allowance, ticket)
             except FILE_ERRORS as error:
                 raise type(error)(f"Clip {len(replies)}: {error}") from error
-            left_s -= replies[-1].duration_s
         return labels, replies
 
     def stream_cost(self, tasks: Sequence[str], version: int | None) -> float:

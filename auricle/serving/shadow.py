@@ -7,7 +7,8 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from typing import IO, NamedTuple
 
-from auricle.analysis.classify import classify, longest_s
+from auricle.analysis.classify import classify
+from auricle.analysis.limits import Allowance
 from auricle.api.replies import Agreement, Classification
 from auricle.audio.decode import Recording
 from auricle.engine.engine import Engine
@@ -75,7 +76,7 @@ class Shadow:
             try:
                 self._await_quiet(deadline)
                 task, ticket = self._loader.stored(history.task, other), Ticket(spare=True)
-                with Recording(copy, channel, longest_s([task], 1)) as recording:
+                with Recording(copy, channel, Allowance([task], 1).next_file_s()) as recording:
                     (second,) = classify(self._engine, [task], recording, 1, ticket)
                 agreed = second.label == label
             except Busy:

@@ -21,6 +21,7 @@ from auricle.task.outputs import OUTPUTS
 
 MAX_BYTES = 256 * 2**20
 _MAX_HEADER_BYTES = 8 * 2**20
+_MAX_HEADER_VALUES = 400_000  # each becomes an object. A task of 5,000 labels has a quarter of this
 _MAX_WEIGHT = 65504  # what float16 holds; products of larger weights could overflow float32
 _KEY = "auricle"
 _JOINED = "joined."
@@ -117,6 +118,14 @@ def read_manifest(file: IO[bytes]) -> Manifest:
     header = file.read(size) if size <= _MAX_HEADER_BYTES else b""
     if header.startswith(b"{") and len(header) < size:
         raise BadTaskFile("The task file is truncated inside its header. Copy it again.")
+    # The manifest is a string in the header, where any character may be written as an escape.
+    if (
+        sum(map(header.count, (b"[", b"{", b",", b"\\u002", b"\\u005", b"\\u007")))
+        > _MAX_HEADER_VALUES
+    ):
+        raise BadTaskFile(
+            f"The task file's header holds over {_MAX_HEADER_VALUES:,} values. Train it again."
+        )
     try:
         text = json.loads(header)["__metadata__"][_KEY]
         found = json.loads(text)["format"]

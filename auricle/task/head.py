@@ -16,7 +16,7 @@ from auricle.task.manifest import Manifest
 Scores = NDArray[np.float64]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Scored:
     scores: Scores  # one for each label
     distance: float  # from the training audio
@@ -41,6 +41,10 @@ class Head(ABC):
         }
         self.nbytes = sum(tensor.nbytes for tensor in self.tensors.values())
         self.thresholds = np.array([label.threshold for label in manifest.labels])
+
+    @property
+    def features(self) -> int:
+        return len(self.tensors["centre"])
 
     @classmethod
     @abstractmethod

@@ -3,7 +3,8 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, reduce
+from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
@@ -48,12 +49,12 @@ class Classifier(Head):
         weight = weight * self.tensors["scale"]
         return np.sqrt(np.einsum("lf,lf->l", weight, weight)) / self.manifest.temperature
 
-    def _voters(self, windows: Sequence[Scored]) -> tuple[Scored, Scores, Scores]:
+    def _voters(self, windows: Sequence[Scored]) -> tuple[Scored, Scores, list[Scores]]:
         """Of the windows with an event, or else of all: the loudest, their shares and scores."""
         voters = self._with_events(windows) or windows
         loudest = max(voters, key=lambda window: window.loudness)
         shares = np.array([window.loudness / loudest.loudness for window in voters])
-        return loudest, shares, np.stack([window.scores for window in voters])
+        return loudest, shares, [window.scores for window in voters]
 
     def _with_events(self, windows: Sequence[Scored]) -> list[Scored]:
         return [window for window in windows if not self._is_background(window.scores)]
@@ -72,7 +73,8 @@ class Softmax(Classifier):
     def _combine(self, windows: Sequence[Scored]) -> Scored:
         loudest, shares, scores = self._voters(windows)
         # Squared, so that one loud window outweighs hours that are 20 dB quieter.
-        mean = np.average(scores, axis=0, weights=shares**2)
+        weights = shares**2
+        mean = reduce(np.add, map(np.multiply, scores, weights)) / weights.sum()
         if self._is_background(mean) and not self._is_background(loudest.scores):
             return loudest  # different events split the vote
         return Scored(mean, loudest.distance, loudest.loudness)
@@ -120,7 +122,9 @@ class Sigmoid(Classifier):
         loudest, shares, scores = self._voters(windows)
         # Normalising makes faint noise as loud as a sound, so it gets no say.
         heard = shares >= (FAINT if self.manifest.front_end.level == "normalised" else 0)
-        return Scored(scores[heard].max(0), loudest.distance, loudest.loudness)
+        return Scored(
+            reduce(np.maximum, compress(scores, heard)), loudest.distance, loudest.loudness
+        )
 
 
 class Anomaly(Head):

@@ -1,6 +1,7 @@
 """A generated signal that every task is tried on before it goes live."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from auricle.audio.front_end import Floats, FrontEnd
 from auricle.errors import BadTaskFile
@@ -15,17 +16,23 @@ _FLOAT_TOLERANCE, _INT8_TOLERANCE = 0.025, 0.08
 _HEAD_TOLERANCE = 1e-3  # a head runs in float32 on every device
 _SWAPPED_MARGIN = 1.6
 _PROJECTIONS = 64
+_SAMPLES_AT_ONCE = 2**18
 _LOWEST = 1e-300  # scores this near 0, or
 _HIGHEST = 1 - 1e-9  # this near 1, have lost their logit to rounding
 
 
 def signal(front_end: FrontEnd) -> Floats:
     """One window: a sweep up the whole band, a pulsed low tone, and a faint noise-like hiss."""
-    n = np.arange(front_end.window)
-    t = n / front_end.window
+    length = front_end.window
+    starts = range(0, length, _SAMPLES_AT_ONCE)
+    pieces = (np.arange(x, min(x + _SAMPLES_AT_ONCE, length)) for x in starts)
+    return np.concatenate([_signal_at(n, n / length) for n in pieces])
+
+
+def _signal_at(n: NDArray[np.int_], t: Scores) -> Floats:
     sweep = np.sin(np.pi * n * t * 0.45)
     pulses = np.sin(2 * np.pi * n * 0.03) * (np.sin(2 * np.pi * 7 * t) > 0)
-    return (0.3 * sweep + 0.2 * pulses + 0.02 * _noise(len(n))).astype(np.float32)
+    return (0.3 * sweep + 0.2 * pulses + 0.02 * _noise(n)).astype(np.float32)
 
 
 def record(head: Head, features: Floats) -> SelfCheck:
@@ -95,17 +102,16 @@ def _rms_error(got: Scores, recorded: list[float]) -> float:
 def _projected(features: Floats) -> Scores:
     """Signed sums, scaled so that an error in the features has the same RMS in them."""
     sums = np.arange(len(features)) % _PROJECTIONS
-    signs = np.where(_noise(len(features)) < 0, -1.0, 1.0)
+    signs = np.where(_noise(np.arange(len(features))) < 0, -1.0, 1.0)
     return np.bincount(sums, signs * features) / np.sqrt(np.bincount(sums))
 
 
 def _head_logits(head: Head, features: int) -> Scores:
     """No backbone has a part in these, so its rounding cannot hide a fault in the head."""
-    logits = head.logits(_noise(features).astype(np.float32))
+    logits = head.logits(_noise(np.arange(features)).astype(np.float32))
     return logits.astype(np.float64) / head.manifest.temperature
 
 
-def _noise(length: int) -> Scores:
+def _noise(n: NDArray[np.int_]) -> Scores:
     """From -0.5 to 0.5. It is arithmetic, so that no generator can change it."""
-    n = np.arange(length)
     return (n * n * 7919 % 65521) / 65521 - 0.5

@@ -4,7 +4,7 @@ import os
 import pytest
 
 from auricle import Local, defaults
-from auricle.analysis import classify
+from auricle.analysis import limits
 from auricle.audio.presets import fast_front_end
 from auricle.errors import BadRequest, NotFound
 from tests.makers import random_task, scene, tone, wav
@@ -61,13 +61,13 @@ def test_a_file_is_decoded_once_for_all_tasks(local):
 
 
 def test_the_limit_of_duration_is_for_the_whole_request(local, monkeypatch):
-    monkeypatch.setattr(classify, "MAX_WINDOWS", 50)
+    monkeypatch.setattr(limits, "MAX_WINDOWS", 50)
     found = local.classify_many([CLIP, CLIP, wav(tone(440))], ["a", "b"])
     assert [x.error and x.error.code for x in found[::2]] == [None, "too_large", None]
 
 
 def test_files_beyond_one_requests_worth_have_a_limit_of_their_own(local, monkeypatch):
-    monkeypatch.setattr(classify, "MAX_WINDOWS", 2)
+    monkeypatch.setattr(limits, "MAX_WINDOWS", 2)
     monkeypatch.setattr(defaults, "MAX_FILES", 2)
     assert all(x.result for x in local.classify_many([wav(tone(440))] * 5, "a"))
 

@@ -60,11 +60,11 @@ def test_a_recording_shares_passes_and_changes_no_score(local, rows, tasks, expe
 
 def test_a_recording_is_resampled_once_for_a_rate_and_cut_once_for_a_window(local, monkeypatch):
     calls = []
-    for name in "resampled", "windows":
+    for name in "Resampler", "Cutter":
         step = getattr(classify, name)
-        monkeypatch.setattr(classify, name, lambda x, n, step=step: calls.append(n) or step(x, n))
+        monkeypatch.setattr(classify, name, lambda n, step=step: calls.append(n) or step(n))
     local.classify_many(CLIP, ["head0", "vit", "long", "joined0"])
-    assert calls == [16_000, 16_000, 32_000]
+    assert sorted(calls) == [16_000, 16_000, 32_000]
 
 
 def test_a_stream_shares_passes(local, rows):

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from pydantic import BaseModel
+from pydantic_core import to_json
 from starlette.requests import HTTPConnection, Request
 from starlette.responses import Response
 
@@ -73,7 +74,7 @@ class Intake:
             if isinstance(reply, Response):
                 return reply
             # Here, as a long recording's reply would stall the event loop.
-            return Response(reply.model_dump_json(), media_type="application/json")
+            return Response(to_json(reply), media_type="application/json")
 
         ticket = self.ticket(request, tasks, version)
         self.admission.check(ticket.task)  # but an upload takes no place while it is on its way

@@ -1,0 +1,1 @@
+"""What hostile sizes and damaged files do to a server."""
