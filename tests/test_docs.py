@@ -1,25 +1,24 @@
-"""Runs every fenced `sh` and `python` example, on the tiny backbone under the real one's name."""
+"""Runs the reference's examples, on the tiny backbone under the real one's name."""
 
-import os
 import re
-import subprocess
-import sys
-from pathlib import Path
+import shlex
 
 import pytest
+from typer.main import get_command
 
 from auricle import Client, defaults
+from auricle_cli.main import app
 from tests.makers import random_task, scene, wav
-from tests.servers import COMMAND, TOKEN, Server
+from tests.manual import FENCED, ROOT, assert_shows, examples, run
+from tests.servers import TOKEN, Server
 
-ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+REFERENCE = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [*REFERENCE, ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/guides/*.md"))]
 EXAMPLES = [
-    pytest.param(language, code, id=f"{page.stem}-{number}")
-    for page in PAGES
-    for number, (language, code) in enumerate(
-        re.findall(r"^```(sh|python)\n(.*?)^```", page.read_text(), re.M | re.S)
-    )
+    pytest.param(example, id=f"{page.stem}-{number}")
+    for page in REFERENCE
+    for number, example in enumerate(examples(page))
+    if example.runs
 ]
 
 
@@ -39,34 +38,55 @@ def home(backbone, tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def address(home, backbone):
+def url(home, backbone):
     with Server(home / defaults.STORE, "--backbone", backbone.folder) as server:
         for task in "esc50", "keywords":
             file = random_task(backbone, task, labels=["dog", "yes"])
             Client(server.url, token=TOKEN).publish(file.to_bytes())
-        yield server.url.removeprefix("http://")
+        yield server.url
 
 
-@pytest.mark.parametrize(("language", "code"), EXAMPLES)
-def test_an_example_runs(home, address, backbone, language, code):
-    code = code.replace('Local("', f'Local(backbone={str(backbone.folder)!r}, store="')
-    code = re.sub(r"(localhost|127\.0\.0\.1):8000", address, code).replace("curl ", "curl --fail ")
-    path = f"{Path(COMMAND).parent}{os.pathsep}{os.environ['PATH']}"
-    settings = {"AURICLE_ADMIN_TOKEN": TOKEN, "AURICLE_BACKBONE": str(backbone.folder)}
+@pytest.mark.parametrize("example", EXAMPLES)
+def test_an_example_runs(home, url, backbone, example):
+    tiny = f"backbone={str(backbone.folder)!r}"
+    code = example.code.replace('Local("', f'Local({tiny}, store="')
+    code = code.replace('auricle.train("', f'auricle.train({tiny}, data="')
     # So that an example which would fetch a real backbone fails.
-    settings |= {
-        "HF_ENDPOINT": f"http://{address}/no-models",
-        "HF_HUB_CACHE": str(home / "no-models"),
-    }
-    done = subprocess.run(
-        ["sh", "-ec", code] if language == "sh" else [sys.executable, "-c", code],
-        cwd=home,
-        env=os.environ | settings | {"PATH": path, "no_proxy": "127.0.0.1"},
-        capture_output=True,
-        text=True,
-        timeout=300,
+    no_models = {"HF_ENDPOINT": f"{url}/no-models", "HF_HUB_CACHE": str(home / "no-models")}
+
+    printed = run(
+        example._replace(code=code), home, url, AURICLE_BACKBONE=str(backbone.folder), **no_models
     )
-    assert done.returncode == 0, done.stderr
+
+    if example.shown:
+        assert_shows(example.shown, printed)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_every_command_and_flag_exists(page):
+    """Also in the prose, and in the examples that need more than a test has."""
+    code = "".join(x.code for x in examples(page) if x.language == "sh")
+    quoted = re.findall(r"`auricle ([a-z][^`]*)`", page.read_text())
+    for line in [*re.findall(r"^auricle (.*)", code, re.M), *quoted]:
+        command, words = get_command(app), shlex.split(line)
+        while words and hasattr(command, "commands"):
+            command = command.commands[words.pop(0)]
+        known = {flag for x in command.params for flag in x.opts + x.secondary_opts} | {"--help"}
+        assert {word for word in words if word.startswith("--")} <= known, line
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_no_example_hides_from_the_tests_by_its_indent(page):
+    assert not re.findall(r"^ {4}.*", FENCED.sub("", page.read_text()), re.M)
+
+
+@pytest.mark.parametrize(
+    "printed", ["6.0 no 100.0%", "6.3 yes 100.0%", "6.0 yes 99.9%", "6.0 yes 100.0%\n9.0 yes"]
+)
+def test_another_result_than_the_one_shown_is_noticed(printed):
+    assert_shows("6.0 ... 100.0%", "6.1\tyes\t100.0%")
+    with pytest.raises(AssertionError):
+        assert_shows("6.0 yes 100.0%", printed)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)

@@ -18,8 +18,8 @@ ABOUT = {
     "max_gap_s": "The longest pause inside one event. Default: the task's.",
     "min_duration_s": "The shortest event. Default: the task's.",
     "min_windows": "How many windows must reach the threshold, 1 to 4. Default: the task's.",
-    "edge_db": "Sound this far under a peak nearby is a pause. Default: the task's.",
-    "keep_steady": "Whether the recording's steady floor can be an event. Default: the task's.",
+    "edge_db": "Sound this many dB under a nearby peak is a pause. Default: the task's.",
+    "keep_steady": "Whether the steady noise floor can be an event. Default: the task's.",
     "keep_uncertain": "Also give the events whose audio is unlike the training clips.",
 }
 

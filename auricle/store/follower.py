@@ -58,7 +58,7 @@ class Follower:
         except Unavailable:
             self._due.add(task)
         except Exception:  # nobody waits for this thread, so nobody else would see it
-            _log.exception("The task %s cannot be followed.", task)
+            _log.exception("Changes to the task %s cannot be read.", task)
 
     def _catch_up(self, task: str) -> None:
         try:

@@ -129,7 +129,7 @@ class Store:
         def entry(history: History) -> Entry | None:
             if not live and history.live is None:
                 raise BadRequest(
-                    f"The task {task!r} has no live version to stand beside. Publish this as live."
+                    f"The task {task!r} has no live version yet. Publish this one as live."
                 )
             new = Published(
                 version=history.last_version + 1,

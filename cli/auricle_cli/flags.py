@@ -43,9 +43,9 @@ Task = Annotated[str, Option(help="A task's ID, or a task file.")]
 UrlOrHere = Annotated[
     str | None, Option(envvar="AURICLE_URL", help="A server. Default: run in this process.")
 ]
-TopK = Annotated[int, Option(min=1, help="Predictions in the JSON.")]
+TopK = Annotated[int, Option(min=1, help="How many predictions the JSON lists.")]
 Version = Annotated[int | None, Option(min=1, help="Default: the live one.")]
-Channel = Annotated[int | None, Option(min=0, help="From 0. Default: a mix.")]
+Channel = Annotated[int | None, Option(min=0, help="The channel to use, from 0. Default: a mix.")]
 Threshold = Annotated[
     list[str] | None, Option(help="0.7 for every label, or dog:0.7 for one. Repeatable.")
 ]

@@ -57,7 +57,9 @@ class Settings(BaseSettings):
         default=None, ge=1, description="Memory for loaded graphs. Default: from the threads."
     )
     max_upload_mb: int = Field(default=4096, ge=1, description="The largest audio upload.")
-    require_keys: bool = Field(default=False, description="Even before the first key.")
+    require_keys: bool = Field(
+        default=False, description="Require a key even if the store has none."
+    )
     allow_anonymous: bool = Field(
         default=False, description="Listen beyond loopback though the store has no keys."
     )

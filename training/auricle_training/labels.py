@@ -56,7 +56,7 @@ def background_labels(
     assumed = {n for n in names if known.get(n, n in usual)} - {*options.foreground}
     for name in sorted(assumed - {*options.background}):
         progress.say(
-            f"The label {name!r} is background, and makes no event. To report it as any other, "
+            f"The label {name!r} is background, so it makes no events. If it is a sound to find, "
             "pass it to --foreground."
         )
     return assumed | {*options.background}

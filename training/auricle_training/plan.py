@@ -182,7 +182,7 @@ def _earlier(options: Options) -> TaskFile | None:
     earlier = TaskFile.from_bytes(options.start_from.read_bytes())
     if (earlier.manifest.kind == "standalone") != (options.method == "sls"):
         raise BadRequest(
-            "A standalone task goes on only with --method sls, and that method only from a "
+            "With --from, a standalone task needs --method sls, and --method sls needs a "
             "standalone task. To learn from another kind, use --teacher."
         )
     return earlier

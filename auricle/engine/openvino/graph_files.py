@@ -85,7 +85,8 @@ def _make(backbone: Backbone, graph: Graph, scales: Path | None, folder: Path) -
             return
         if (folder / _CHECKSUM).exists():
             _log.warning("The cached graph %s is damaged or incomplete.", graph.name)
-        _log.info("Compiling the graph %s. It is cached for next time.", graph.name)
+        name = f"{graph.name} in int8" if graph.int8 else graph.name
+        _log.info("Compiling the graph %s. It is cached for next time.", name)
         _empty(folder)  # not written over: a running server may map the files
         (folder / _CHECKSUM).write_bytes(b"none")  # a full disk shows now, before the long work
         try:

@@ -33,7 +33,7 @@ _VERDICTS = {
     "its 95% interval does not. The safest threshold was taken. {}",
     "missed": "No threshold meets the goal for {}. The nearest was taken. Train again with the "
     "sounds that it mistakes as --negatives.",
-    "unmeasured": "The data have no event of {}, so the threshold is as it was.",
+    "unmeasured": "The data have no event of {}, so its threshold is unchanged.",
 }
 
 
@@ -79,7 +79,7 @@ def tune(
         float | None, Option(min=0, max=1, help="The share of each label's events that are right.")
     ] = None,
     max_false_alarms: Annotated[
-        float | None, Option(min=0, help="An hour, for each label.")
+        float | None, Option(min=0, help="False alarms an hour, for each label.")
     ] = None,
     negatives: Negatives = None,
     fold: Fold = None,

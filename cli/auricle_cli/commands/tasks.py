@@ -18,7 +18,7 @@ app = Typer(help="Publish, roll out, roll back and delete a server's tasks.", no
 
 Task = Annotated[str, Argument(help="The task's ID.")]
 Candidate = Annotated[int, Argument(min=1, help="A stored version that is not live.")]
-Share = Annotated[float, Option(help="Of the requests: over 0, and up to 1.")]
+Share = Annotated[float, Option(help="The share of requests: over 0, and up to 1.")]
 Revision = Annotated[
     int | None, Option("--if-match", min=0, help="Refuse unless the task is at this revision.")
 ]
@@ -177,7 +177,7 @@ def restore(task: Task, revision: Revision = None, url: flags.Url = defaults.URL
 @app.command()
 def prune(
     task: Task,
-    keep: Annotated[int, Option(min=0, help="Versions besides those in use.")] = defaults.KEEP,
+    keep: Annotated[int, Option(min=0, help="How many unused versions to keep.")] = defaults.KEEP,
     revision: Revision = None,
     url: flags.Url = defaults.URL,
 ) -> None:
@@ -189,7 +189,7 @@ def prune(
 @app.command()
 def copy(
     source: Annotated[str, Argument(help="A store: a folder, or s3://BUCKET/PREFIX.")],
-    target: Annotated[str, Argument(help="Another. It is made if it is new.")],
+    target: Annotated[str, Argument(help="The store to copy to. It is made if it is new.")],
     prefix: Annotated[str, Option(help="Only the tasks whose IDs start with this.")] = "",
     keys: Annotated[bool, Option("--keys", help="Copy the keys too.")] = False,
 ) -> None:

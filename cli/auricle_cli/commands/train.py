@@ -14,7 +14,7 @@ from auricle_training.options import RATES, WINDOWS_S, Method, Options, ProfileN
 
 Data = Annotated[Path, Argument(exists=True, help="A folder or a table of labelled clips.")]
 GroupBy = Annotated[
-    str | None, Option(help="A column or a regular expression: clips that stay together.")
+    str | None, Option(help="A column or regular expression for groups that no split separates.")
 ]
 LabelFrom = Annotated[
     str | None, Option(metavar="REGEX", help="Finds each clip's label in its path: '^([A-Z]+)_'.")
@@ -42,7 +42,7 @@ def train(
         ),
     ] = "auto",
     profile: Annotated[
-        ProfileName | None, Option(help="One branch, on ViT-B. Default: chosen from the clips.")
+        ProfileName | None, Option(help="Use ViT-B alone. Default: chosen from the clips.")
     ] = None,
     attention: Annotated[Attention | None, Option(help="Default: the profile's.")] = None,
     test_fold: Annotated[int | None, Option(help="Keep this fold out, and report on it.")] = None,
@@ -54,22 +54,26 @@ def train(
     epochs: Annotated[int | None, Option(min=1, help="Default: from the clips.")] = None,
     window: Annotated[
         float | None,
-        Option(min=WINDOWS_S[0], max=WINDOWS_S[1], help="Seconds. Default: from the clips."),
+        Option(
+            min=WINDOWS_S[0], max=WINDOWS_S[1], help="Seconds in a window. Default: from the clips."
+        ),
     ] = None,
     sample_rate: Annotated[
         int | None, Option(min=RATES[0], max=RATES[1], help="Default: from the clips.")
     ] = None,
-    keep_level: Annotated[bool, Option("--keep-level", help="Loudness matters.")] = False,
+    keep_level: Annotated[
+        bool, Option("--keep-level", help="Learn from loudness: do not normalise the level.")
+    ] = False,
     background: Annotated[
         list[str] | None, Option(metavar="LABEL", help="A label that means no event. Repeatable.")
     ] = None,
     foreground: Annotated[
         list[str] | None,
-        Option(metavar="LABEL", help="An event, though it is named like background. Repeatable."),
+        Option(metavar="LABEL", help="Makes a label such as `noise` an event. Repeatable."),
     ] = None,
     start_from: Annotated[
         Path | None,
-        Option("--from", exists=True, dir_okay=False, help="Go on from this task file."),
+        Option("--from", exists=True, dir_okay=False, help="Start from this task file."),
     ] = None,
     teacher: Annotated[
         Path | None,

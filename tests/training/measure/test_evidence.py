@@ -71,7 +71,7 @@ def test_a_rare_label_is_measured_or_named(run, folder, said):
     data = folder({"common": beep(300)}, 20)
     write(data / "rare/0.wav", beep(3000)(0))
     assert run(data, method="linear").manifest.evidence.unmeasured == ["rare"]
-    assert "Not measured, for want of held-out clips: 'rare'" in said.text
+    assert "Not measured, as no clips were held out: 'rare'" in said.text
 
     write(data / "rare/1.wav", beep(3000)(1))
     assert run(data, method="linear").manifest.evidence.recall.keys() == {"common", "rare"}

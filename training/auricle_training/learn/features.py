@@ -119,7 +119,7 @@ class _Cache:
         try:
             yield
         except (sqlite3.Error, OSError) as error:
-            _log.warning("Going on without the cache of features, %s: %s", self._path, error)
+            _log.warning("Continuing without the feature cache, %s: %s", self._path, error)
             self.close()
             if getattr(error, "sqlite_errorcode", 0) & 0xFF in _DAMAGED:
                 with suppress(OSError):

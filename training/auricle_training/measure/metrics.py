@@ -104,7 +104,7 @@ def headline(evidence: Evidence) -> str:
     metrics, missing = evidence.metrics, ", ".join(map(repr, evidence.unmeasured[:10]))
     if len(evidence.unmeasured) > 10:
         missing += f" and {len(evidence.unmeasured) - 10} more"
-    gaps = f" Not measured, for want of held-out clips: {missing}." if missing else ""
+    gaps = f" Not measured, as no clips were held out: {missing}." if missing else ""
 
     def share(name: str) -> str:
         low, high = metrics[f"{name}_low"], metrics[f"{name}_high"]

@@ -51,5 +51,5 @@ def survey(
         raise BadData("None of the clips can be used. The lines above say why.")
     kept = {label for found in usable.values() for label in found.clip.labels}
     if lost := sorted({label for clip in clips for label in clip.labels} - kept - set(background)):
-        raise BadData(f"No clip of {', '.join(map(repr, lost))} can be used. Mend or remove them.")
+        raise BadData(f"No clip of {', '.join(map(repr, lost))} can be used. Fix or remove them.")
     return [usable[index] for index in sorted(usable)]

@@ -138,5 +138,5 @@ def _files(paths: list[Path]) -> Iterator[Path]:
         if not audio and not locked:
             raise BadRequest(f"{path} holds no audio files. Name files to try them regardless.")
         if others := len(found) - len(audio):
-            warn(f"{plain(path)}: passing over {others} files that are not named as audio.")
+            warn(f"{plain(path)}: skipping {others} files that are not named as audio.")
         yield from audio + locked  # a locked folder is reported as a bad file is

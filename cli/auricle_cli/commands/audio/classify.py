@@ -74,7 +74,9 @@ def detect(
     as_csv: Csv = False,
     out: Out = None,
     format: Annotated[TableFormat | None, Option(help="Make a table for each recording.")] = None,
-    out_dir: Annotated[Path | None, Option(file_okay=False, help="For those tables.")] = None,
+    out_dir: Annotated[
+        Path | None, Option(file_okay=False, help="The folder for --format's tables.")
+    ] = None,
     resume: Resume = False,
     store: flags.Store = defaults.STORE,
     backbone: flags.Backbones = None,

@@ -24,9 +24,11 @@ def listen(
         str | None, Option(help="Its number or part of its name, or `default`.")
     ] = None,
     sample_rate: Annotated[
-        int | None, Option(min=1, help="Of raw 16-bit samples, or of the microphone.")
+        int | None, Option(min=1, help="The rate of raw 16-bit samples, or the microphone's.")
     ] = None,
-    channels: Annotated[int, Option(min=1, help="Likewise.")] = 1,
+    channels: Annotated[
+        int, Option(min=1, help="Channels in raw samples, or the microphone's.")
+    ] = 1,
     threshold: flags.Threshold = None,
     max_gap: flags.MaxGap = None,
     min_duration: flags.MinDuration = None,

@@ -53,7 +53,7 @@ class Results:
         self._header = ("\ufeff" * bool(out) + csv_lines([self._columns])) * self._csv
         exists = out is not None and _holds_more(out, self._header.encode())
         if exists and not resume:
-            raise BadRequest(f"{out} exists. Add --resume to go on with it, or delete it.")
+            raise BadRequest(f"{out} exists. Add --resume to continue it, or delete it.")
         self._earlier = self._read(out) if out and exists else []
         # A kill may have cut the last file's rows short, so it is done again, as bad files are.
         last = self._earlier[-1].file if self._earlier and self._csv else None
@@ -113,7 +113,7 @@ class Results:
                 raise ValueError
         except (ValueError, LookupError, TypeError, csv.Error):
             raise BadRequest(
-                f"{out} is not as this command wrote it, so it cannot go on. Choose another --out."
+                f"{out} is not as this command wrote it, so it cannot resume. Choose another --out."
             ) from None
         if other := next((line.task for line in lines if line.task != self._task), None):
             raise BadRequest(f"{out} holds results of the task {other!r}. Choose another --out.")

@@ -37,11 +37,11 @@ class Tables:
         self._done = {path for path, place in self._places.items() if place.exists()}
         if self._done and not resume:  # it may hold somebody's corrections
             raise BadRequest(
-                f"{self._places[min(self._done)]} exists. To go on with the same recordings, add "
+                f"{self._places[min(self._done)]} exists. To finish the same recordings, add "
                 "--resume. For others, choose another --out-dir."
             )
         if self._done:
-            warn(f"Passing over {len(self._done)} recordings whose names have a table in {folder}.")
+            warn(f"Skipping {len(self._done)} recordings whose names have a table in {folder}.")
 
     def has(self, path: Path) -> bool:
         return path in self._done

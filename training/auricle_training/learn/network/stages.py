@@ -71,7 +71,7 @@ class Stages:
         """Goes on with fold 0 and as many other windows. The first stage's evidence stays."""
         examples, sides = self._run.plan.examples, self._run.plan.sides
         new, old = examples.learnt(sides.fold == 0), examples.learnt(sides.fold > 0)
-        self._run.progress.say("Training on with the held-out clips too.")
+        self._run.progress.say("Fine-tuning on the held-out clips too.")
         self._train(_closing(recipe), np.union1d(new, examples.sample(old, len(new))), new[:0], 1)
         final = self._fit([])
         return dataclasses.replace(first, learned=final.learned, head=final.head)
