@@ -5,6 +5,7 @@ from statistics import harmonic_mean
 import numpy as np
 import pytest
 from scipy.special import expit, softmax
+from scipy.stats import binomtest
 
 from auricle.task.head import Scored
 from auricle.task.manifest import Evidence, Label
@@ -15,7 +16,7 @@ from auricle_training.learn.calibrate import (
     fit_temperature,
     usual_limit,
 )
-from auricle_training.measure.metrics import headline, judge, recalls, summarise
+from auricle_training.measure.metrics import headline, judge, recalls, summarise, with_interval
 from tests.makers import random_task
 
 
@@ -97,3 +98,10 @@ def test_missing_a_rare_label_leads_with_half_and_not_with_nine_in_ten(backbone)
     judged = verdicts(head, [("a",)] * 20 + [("b",)] * 2, np.tile([0.9, 0.1], (22, 1)))
     evidence = Evidence(metrics=summarise(judged, head), recall=recalls(judged))
     assert headline(evidence).startswith("Balanced accuracy 50.0%")
+
+
+@pytest.mark.parametrize(("hits", "count"), [(0, 1), (1, 1), (3, 10), (0, 40), (399, 400)])
+def test_an_interval_is_scipys_wilson_interval(hits, count):
+    figures = with_interval("x", hits / count, count)
+    expected = binomtest(hits, count).proportion_ci(method="wilson")
+    assert (figures["x_low"], figures["x_high"]) == pytest.approx(tuple(expected))

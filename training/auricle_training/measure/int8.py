@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy import special, stats
+from scipy import special
 
 from auricle.task.head import Scores
 from auricle.task.manifest import Int8Record, Output
@@ -103,8 +103,8 @@ def _risk(margins: Scores, moves: Scores) -> float:
     margins = np.sort(margins)
     ranks = np.arange(int(np.ceil(_NEAR * count)), count + 1)
     # At most this share of all clips has a margin under the one of each rank.
-    shares = stats.beta.ppf(_CONFIDENCE, ranks, count + 1 - ranks)
+    shares = special.betaincinv(ranks, count + 1 - ranks, _CONFIDENCE)
     bound = np.interp(moves, [0, *margins[ranks - 1]], [0, *shares], left=0, right=1)
     chances = np.maximum(bound, np.searchsorted(margins, moves) / count)
-    doubt = stats.t.ppf(_CONFIDENCE, count - 1) * stats.sem(chances)
+    doubt = special.stdtrit(count - 1, _CONFIDENCE) * chances.std(ddof=1) / count**0.5
     return float(min(chances.mean() + doubt, 1))

@@ -8,7 +8,7 @@ from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.stats import binomtest, mannwhitneyu
+from scipy.special import ndtri
 
 from auricle.api.replies import Status
 from auricle.task.head import Head, Scored, Scores
@@ -17,6 +17,7 @@ from auricle_training.data.clips import Clip
 from auricle_training.labels import ANOMALY, NORMAL
 
 CALIBRATION_BINS = 10
+Z_95 = float(ndtri(0.975))
 _UNEQUAL = 1.5  # the commonest label's clips, over the rarest's
 
 
@@ -138,9 +139,17 @@ def with_interval(name: str, share: float | np.floating, count: float) -> dict[s
     """Wilson's, at 95%. It takes whole counts, so they are rounded outward."""
     clips = round(count)
     hits = round(float(share) * clips, 6)
-    low = binomtest(math.floor(hits), clips).proportion_ci(method="wilson").low
-    high = binomtest(math.ceil(hits), clips).proportion_ci(method="wilson").high
-    return {name: float(share), f"{name}_low": float(low), f"{name}_high": float(high)}
+    low, high = (
+        _wilson_low(math.floor(hits), clips),
+        1 - _wilson_low(clips - math.ceil(hits), clips),
+    )
+    return {name: float(share), f"{name}_low": low, f"{name}_high": high}
+
+
+def _wilson_low(hits: int, count: int) -> float:
+    """scipy.stats has it too, but is slow to import, and every retraining would wait for that."""
+    spread = Z_95 * math.sqrt(Z_95**2 + 4 * hits * (1 - hits / count))
+    return (2 * hits + Z_95**2 - spread) / (2 * (count + Z_95**2)) if hits else 0.0
 
 
 def _alarms(
@@ -155,10 +164,9 @@ def _alarms(
         # The scores themselves round to 1 long before their ratio stops growing.
         odds = np.diff(np.log(np.maximum([verdict.scores for verdict in verdicts], 1e-300))).ravel()
         faulty = np.array([ANOMALY in verdict.truth for verdict in verdicts])
-        pairs = truths[NORMAL] * truths[ANOMALY]
-        metrics["auc"] = (
-            float(mannwhitneyu(odds[faulty], odds[~faulty], method="asymptotic").statistic) / pairs
-        )
+        normal = np.sort(odds[~faulty])
+        beaten = np.searchsorted(normal, odds[faulty]) + normal.searchsorted(odds[faulty], "right")
+        metrics["auc"] = float(beaten.mean() / (2 * len(normal)))  # a tie counts half
     return metrics
 
 

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -136,6 +136,10 @@ class Examples:
         """
         texture = np.diff(self._outline.spectrogram(samples[: self._outline.window])).ravel()
         texture = texture[: len(texture) // FINGERPRINT * FINGERPRINT]
-        signs = np.random.default_rng(0).integers(0, 2, len(texture), np.int8) * 2 - 1
-        sketch: Floats = (texture * signs).reshape(-1, FINGERPRINT).sum(0)
+        sketch: Floats = (texture * _signs(len(texture))).reshape(-1, FINGERPRINT).sum(0)
         return sketch / max(float(np.sqrt(np.square(sketch).sum())), 1e-12)
+
+
+@cache
+def _signs(count: int) -> NDArray[np.int8]:
+    return np.random.default_rng(0).integers(0, 2, count, np.int8) * 2 - 1

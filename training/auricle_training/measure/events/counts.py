@@ -4,7 +4,7 @@ from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 from dataclasses import astuple, dataclass
 
-from scipy.stats import chi2
+from scipy.special import gammaincinv
 
 from auricle_training.data.labels.background import Span
 from auricle_training.measure.metrics import with_interval
@@ -42,8 +42,8 @@ class Counts:
             figures |= with_interval("recall", self.found / self.annotated, self.annotated)
             figures |= {"f1": self.f1, "time_covered": self.covered_s / (self.annotated_s or 1)}
         # The exact interval of a Poisson count.
-        low = chi2.ppf(0.025, 2 * self.false_alarms) / 2 if self.false_alarms else 0
-        high = chi2.ppf(0.975, 2 * self.false_alarms + 2) / 2
+        low = gammaincinv(self.false_alarms, 0.025) if self.false_alarms else 0
+        high = gammaincinv(self.false_alarms + 1, 0.975)
         return figures | {
             "false_alarms_per_hour": self.false_alarms / hours,
             "false_alarms_per_hour_low": float(low) / hours,

@@ -5,12 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from scipy.stats import norm
-
 from auricle.api.operating_point import EventRules
 from auricle.task.file import TaskFile
 from auricle.task.manifest import Label, Manifest, TaskRules
 from auricle_training.measure.events.curves import Curves
+from auricle_training.measure.metrics import Z_95
 
 # shown: the whole interval meets the goal. likely: the figure does, and the data are too few.
 Support = Literal["shown", "likely", "missed", "unmeasured"]
@@ -34,7 +33,7 @@ class Goal:
     def data_needed(self) -> str:
         """The least that could show it, from the intervals' ends when there is no false alarm."""
         if self.min_precision is not None and self.min_precision < 1:
-            count = math.ceil(norm.ppf(0.975) ** 2 * self.min_precision / (1 - self.min_precision))
+            count = math.ceil(Z_95**2 * self.min_precision / (1 - self.min_precision))
             return f"It takes {count} events of a label with no false alarm, and more with some."
         if self.max_false_alarms:
             hours = -math.log(0.025) / self.max_false_alarms
