@@ -143,4 +143,5 @@ def fit_classifier(
 
 
 def _unit(rows: Floats) -> Floats:
-    return rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-12)
+    lengths = np.linalg.norm(rows, axis=1, keepdims=True).clip(1e-12)
+    return np.asarray(rows / lengths, np.float32)

@@ -117,8 +117,8 @@ def dual(kernel: Floats, targets: Floats, weights: Floats, kept: Mask) -> Floats
 
 def balance(targets: Floats) -> Floats:
     """A weight for each row, with a mean of 1: the inverse root of its rarest label's count."""
-    weights: Floats = (targets / np.sqrt(np.maximum(targets.sum(0), 1))).max(1)
-    return weights / weights.mean()
+    weights = (targets / np.sqrt(np.maximum(targets.sum(0), 1))).max(1)
+    return np.asarray(weights / weights.mean(), np.float32)
 
 
 def _solve(system: Floats, right: Floats) -> Floats:

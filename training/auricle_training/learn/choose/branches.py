@@ -35,7 +35,7 @@ class Quality:
         else:
             temperature, shifts = fit_sigmoids(logits, targets)
             signed = (logits + shifts) / temperature * (2 * targets - 1)
-            losses, right = -log_expit(signed), (signed > 0).all(1)
+            losses, right = -log_expit(signed), (signed > 0).all(1).astype(np.float32)
         return cls(*(float(np.average(x, weights=weights)) for x in (right, losses.sum(1))))
 
     def as_good_as(self, other: "Quality") -> bool:
