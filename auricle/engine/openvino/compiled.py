@@ -100,7 +100,7 @@ def _borrowed(pool: queue.SimpleQueue[T]) -> Iterator[T]:
 
 
 def _memory(model: ov.Model, floats: ov.Type, compiles: int, streams: int) -> int:
-    """An estimate, as OpenVINO gives no figure. `python -m benchmarks graphs` measures it."""
+    """An estimate, as OpenVINO gives no figure. `python -m benchmarks memory` shows both."""
     operations = model.get_ops()
     weights = inputs = largest_product = 0
     for operation in operations:
