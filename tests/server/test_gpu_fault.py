@@ -21,6 +21,8 @@ PROBES = "/healthz", "/readyz", "/v2/health/live", "/v2/health/ready", "/v2/mode
     [
         (torch.AcceleratorError("CUDA error: an illegal memory access was encountered"), 503),
         (torch.OutOfMemoryError("CUDA out of memory."), 200),
+        (torch.AcceleratorError("CUDA error: out of memory\nSearch for"), 200),
+        (RuntimeError("CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling `cublasCreate`"), 200),
     ],
 )
 def test_only_an_error_that_lasts_fails_the_probes(

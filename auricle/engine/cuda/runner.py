@@ -30,6 +30,8 @@ BATCH_SIZES = (1, 2, 4, 8, 16, 32)
 GRAPH_BYTES = 4 * 2**30
 _CAPTURE_BYTES = 4 * 2**20  # allowed for what the driver keeps of one capture
 _DTYPES = {"bf16": torch.bfloat16, "fp32": torch.float32}
+# The driver's and cuBLAS's own allocations fail with these, and the device goes on working.
+_OUT_OF_MEMORY = "CUDA error: out of memory", "CUDA error: CUBLAS_STATUS_ALLOC_FAILED"
 
 Forward = Callable[[Tensor, Tensor], Tensor]  # spectrograms and flat weights -> features, by row
 
@@ -60,13 +62,13 @@ class Gpu:
         try:
             with torch.cuda.device(self.device.index if self.device.type == "cuda" else -1):
                 yield
-        except torch.OutOfMemoryError as error:
-            raise Unavailable(
-                f"The GPU {self.name} is out of memory. Lower --cache-mb or --graph-cache-mb, or "
-                "stop what else uses it."
-            ) from error
         except RuntimeError as error:
             cause = str(error).partition("\n")[0]
+            if isinstance(error, torch.OutOfMemoryError) or cause.startswith(_OUT_OF_MEMORY):
+                raise Unavailable(
+                    f"The GPU {self.name} is out of memory. Lower --cache-mb or --graph-cache-mb, "
+                    "or stop what else uses it."
+                ) from error
             if not cause.startswith("CUDA error"):  # as both CUDA's and cuBLAS's begin
                 raise
             self.fault = f"The GPU {self.name} has failed ({cause}). Restart the server."
