@@ -69,7 +69,8 @@ class CrossSiteGuard:
         site = (origin or "").lower().partition("://")[2]
         if site in self._sites:
             return True
-        if relation := headers.get("sec-fetch-site"):  # holds though a proxy rewrites the Host
+        # This holds though a proxy rewrites the Host, but Chromium leaves it off a WebSocket.
+        if relation := headers.get("sec-fetch-site"):
             return relation in ("same-origin", "none")
         return origin is None or site == headers.get("host", "").lower()
 

@@ -195,6 +195,20 @@ def test_a_write_that_fails_says_why_and_can_be_tried_again(page, server, client
     assert client.task(task).version == 1
 
 
+def test_try_again_writes_to_the_task_that_it_failed_on(page, server, client, versions):
+    failed, other = (versions(f"console.again-{name}", "ab", "ab") for name in "ab")
+    open_task(page, server, failed, TOKEN)
+    page.route("**/live?*", lambda route: route.abort(), times=1)
+    button(page, "Roll back").click()
+    expect(button(page, "Try again")).to_be_visible()
+    page.get_by_label("Find a task").fill(other)
+    listed(page, other).click()
+    expect(page.locator("#task-name")).to_have_text(other)
+    button(page, "Try again").click()
+    expect(page.locator("#notice")).to_contain_text("is live")
+    assert [client.task(task).version for task in (failed, other)] == [1, 2]
+
+
 def test_a_double_click_on_record_leaves_no_microphone_on(page, server, beeping):
     page.add_init_script("""
         const open = navigator.mediaDevices.getUserMedia.bind(navigator.mediaDevices);

@@ -6,7 +6,8 @@ import { failure, key, UNREACHABLE } from "./api.js";
 const CHUNK_BYTES = 2 ** 16;
 const CHUNKS_AHEAD = 32;
 const BLOCK_BYTES = CHUNK_BYTES * CHUNKS_AHEAD; // read from the disk at once
-const NO_SOCKET = { ...UNREACHABLE, message: `${UNREACHABLE.message} A proxy must let WebSockets through.` };
+const PROXY_ADVICE = "A proxy must let WebSockets through, and pass on the Host header or be named in --allowed-hosts.";
+const NO_SOCKET = { ...UNREACHABLE, message: `${UNREACHABLE.message} ${PROXY_ADVICE}` };
 
 /** A promise, with its `resolve` and `reject`. Nobody need wait for it. */
 function awaited() {

@@ -29,7 +29,7 @@ function versionRow({ version, accuracy, published_at, published_by, digest }) {
   const verb = version < current.version ? "Roll back" : "Make live";
   const state = version === current.version ? chip("live", "live")
     : version === current.rollout?.version ? chip(current.rollout.mode, current.rollout.mode)
-    : element("button", { onclick: write(() => makeLive(version)) }, verb);
+    : element("button", { onclick: write((live) => makeLive(live, version)) }, verb);
   const at = new Date(published_at).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
   return row(`v${version}`, state, percent(accuracy), at, published_by, digest.slice(0, 12));
 }
@@ -47,7 +47,7 @@ function showAgreement({ compared, agreed, dropped }) {
 }
 
 $("stop-rollout").onclick = write(stopRollout);
-$("finish-rollout").onclick = write(() => makeLive(current.rollout.version));
+$("finish-rollout").onclick = write((live) => makeLive(live, live.rollout.version));
 
 addEventListener("detail", ({ detail: absence }) => {
   const rollout = current?.rollout;

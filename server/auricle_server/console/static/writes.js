@@ -9,12 +9,15 @@ const NAMED_LABELS = 10;
 
 let writing = false;
 
-/** For a button. The second click of a double click, or any during a write, does nothing. */
+/**
+ * For a button. The second click of a double click, or any during a write, does nothing.
+ * `action` gets the task that was on show at the click, also when it is tried again.
+ */
 export function write(action) {
-  const once = handler(async () => {
+  const once = handler(async (live) => {
     writing = true;
     try {
-      await action();
+      await action(live);
     } catch (error) {
       if (error.code !== "conflict") throw error;
       await refresh();
@@ -25,7 +28,7 @@ export function write(action) {
   });
   return (event) => {
     event.preventDefault();
-    if (!writing && !(event.detail > 1)) once();
+    if (!writing && !(event.detail > 1)) once(current);
   };
 }
 
@@ -46,16 +49,14 @@ async function mayReplace(live, labels, what) {
   return confirmed(`${what} has other labels`, text, "Make it live");
 }
 
-export async function makeLive(version) {
-  const live = current;
+export async function makeLive(live, version) {
   if (!(await mayReplace(live, await call("GET", `tasks/${live.task}/labels`, { version }), `Version ${version}`))) return;
   await call("PUT", `tasks/${live.task}/live`, {}, { body: JSON.stringify({ version }), headers: atRevision(live) });
   await refresh();
   notify(`${live.task} version ${version} is live.${live.rollout ? ` The ${live.rollout.mode} has ended.` : ""}`);
 }
 
-export async function stopRollout() {
-  const live = current;
+export async function stopRollout(live) {
   await call("DELETE", `tasks/${live.task}/rollout`, {}, { headers: atRevision(live) });
   await refresh();
   notify(`The ${live.rollout.mode} has stopped. Version ${live.version} answers every request.`);
