@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
+from auricle.api.replies import RolloutPlan
 from auricle.client.client import Client
 from auricle.store.store import Store
 from tests.makers import noise, random_task, scores, tone, wav
@@ -112,6 +113,18 @@ def test_a_task_that_cannot_load_is_not_ready(v2, server, backbone, whisper):
     assert v2.get_model_metadata("v2.no-backbone")["versions"] == ["1"]
     path.write_bytes(whole)
     assert v2.is_model_ready("v2.damaged")
+
+
+def test_a_sound_canary_does_not_make_a_damaged_task_ready(v2, server, client, backbone):
+    store, task = Store(server.store), "v2.canary"
+    file = random_task(backbone, task, 71, kind="linear")
+    store.publish(task, file.to_bytes(), file.manifest)
+    (path,) = server.store.glob(f"files/{task}/*")
+    path.write_bytes(path.read_bytes()[:-4] + bytes(4 * [255]))
+    client.publish(random_task(backbone, task, 72, kind="linear").to_bytes(), live=False)
+    store.start_rollout(task, RolloutPlan(version=2, mode="canary", share=0.9))
+    assert v2.is_model_ready(task, "2")
+    assert not any(v2.is_model_ready(task) for _ in range(5))
 
 
 def test_health_and_metadata_follow_tasks_and_versions(v2):

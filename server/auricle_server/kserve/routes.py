@@ -108,9 +108,14 @@ def kserve_routes(intake: Intake) -> APIRouter:
         request: Request, task: str, version: int | None = None
     ) -> dict[str, Any]:
         """200 if the task can answer. It is loaded to find that out."""
+
+        def load(runtime: Runtime) -> None:
+            named = runtime.store.recent(task).find(version).version  # or a canary might answer
+            runtime.router.choose(task, named, Ticket())
+
         gate.caller(request, "classify", task=task)
         service.warm()
-        await service.call(lambda runtime: runtime.router.choose(task, version, Ticket()))
+        await service.call(load)
         return {"name": task, "ready": True}
 
     return router
