@@ -10,7 +10,7 @@ spec:
         import_path: auricle_server.fleet:app
         deployments:
           - name: Replica
-            max_replicas_per_node: 1  # a replica uses every core that it can see
+            max_replicas_per_node: 1  # a replica uses all of its pod's threads
             ray_actor_options: {num_cpus: 2}
   rayClusterConfig:
     rayVersion: 2.61.0
@@ -72,6 +72,8 @@ spec:
                 env:
                   - {name: RAY_USAGE_STATS_ENABLED, value: "0"}
                   - {name: AURICLE_REPLICA_PORT, value: "8001"}
+                  - name: AURICLE_THREADS  # or it would take threads, and memory, for the node's cores
+                    valueFrom: {resourceFieldRef: {resource: requests.cpu}}
                 ports:
                   - {name: serve, containerPort: 8000}
                   - {name: replica, containerPort: 8001}

@@ -25,6 +25,9 @@ spec:
           envFrom:
             - configMapRef: {name: auricle}
             - secretRef: {name: auricle}
+          env:
+            - name: AURICLE_THREADS  # or it would take threads, and memory, for the node's cores
+              valueFrom: {resourceFieldRef: {resource: requests.cpu}}
           ports:
             - {name: http, containerPort: 8000}
           resources:

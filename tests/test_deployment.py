@@ -143,6 +143,16 @@ def test_every_container_meets_the_restricted_pod_security_standard():
             assert context["seccompProfile"] == {"type": "RuntimeDefault"}
 
 
+def test_a_server_takes_the_threads_that_its_pod_asked_for_and_not_the_nodes():
+    (plain,) = [x["spec"]["template"]["spec"] for x in manifests() if x["kind"] == "Deployment"]
+    _, *workers = ray_pods()
+    for pod in plain, *workers:
+        (container,) = pod["containers"]
+        sources = {each["name"]: each.get("valueFrom") for each in container.get("env", [])}
+        assert sources["AURICLE_THREADS"] == {"resourceFieldRef": {"resource": "requests.cpu"}}
+        assert container["resources"]["requests"]["cpu"]
+
+
 def test_ray_builds_the_application_that_the_manifest_names():
     schema = pytest.importorskip("ray.serve.schema", reason="Ray is in the extra `ray`")
     config = yaml.safe_load(ray_service()["serveConfigV2"])
