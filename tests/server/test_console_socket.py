@@ -10,6 +10,7 @@ from fastapi import WebSocketDisconnect
 from fastapi.testclient import TestClient
 
 from auricle.api.replies import Grant
+from auricle.engine.turns import Turns
 from auricle.store.store import Store
 from auricle.viewer.tiles import unpack_sound
 from auricle_server.app import create_app
@@ -17,6 +18,7 @@ from auricle_server.auth import Gate
 from auricle_server.console import session, spool
 from auricle_server.service import Service
 from auricle_server.settings import Settings
+from tests.audio.encode import encode
 from tests.makers import random_task, tone, wav
 from tests.servers import TOKEN
 
@@ -142,6 +144,16 @@ def test_an_upload_that_stalls_gives_up_its_room(app, monkeypatch):
     with announced(app, key := new_key(app), MB) as console:
         assert console.reply() == "too_slow"
         assert not refusal(app, key, MB)
+
+
+def test_drawing_a_long_recording_waits_its_turn_to_decode(app, monkeypatch):
+    turns, take = [], Turns.take
+    monkeypatch.setattr(Turns, "take", lambda self: turns.append(take(self)))
+    for seconds, waits in (5, False), (600, True):
+        silence = encode(np.zeros(8000 * seconds), "flac", "flac", 8000)
+        with uploaded(app, new_key(app), silence) as console:
+            assert console.ask("about")["duration_s"] == pytest.approx(seconds)
+        assert bool(turns) == waits
 
 
 def test_a_bad_job_is_refused_and_a_bad_message_ends_the_session(app):

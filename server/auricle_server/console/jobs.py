@@ -3,14 +3,17 @@
 import json
 import struct
 import threading
+from contextlib import closing
+from itertools import count
 from typing import IO, Any, get_args
 
 from auricle.api.event_tables import TableFormat, event_table
 from auricle.engine.ticket import Ticket
 from auricle.errors import BadRequest
 from auricle.serving.audio_calls import RequestCalls
+from auricle.serving.runtime import Runtime
 from auricle.viewer.audio_file import AudioFile
-from auricle_server.console.messages import About, Analysis, Job, Tile
+from auricle_server.console.messages import About, Analysis, Job, Sound, Tile
 from auricle_server.console.spool import Spool
 
 
@@ -20,15 +23,25 @@ class Jobs:
         self.viewing = Ticket()  # abandoned when the session ends
         self._audio: AudioFile | None = None
         self._opening = threading.Lock()
+        self._thread = threading.local()  # has the turns of the job that it runs
 
-    def run(self, job: Job, calls: RequestCalls, file: IO[bytes]) -> str | bytes:
+    def run(self, job: Job, runtime: Runtime, ticket: Ticket, file: IO[bytes]) -> str | bytes:
         """Gives the reply. A long job reads through `file`, whose position is its progress."""
         if isinstance(job, Analysis):
-            return json.dumps({"id": job.id, "result": _analyse(job, calls, file)})
+            result = _analyse(job, RequestCalls(runtime, ticket), file)
+            return json.dumps({"id": job.id, "result": result})
+        with closing(runtime.engine.scheduler.decoding(count(), ticket)) as self._thread.turns:
+            return self._view(job, file)
+
+    def close(self) -> None:
+        """Frees the tiles and any decoded copy now, whatever still refers to this."""
+        self._audio = None
+
+    def _view(self, job: About | Tile | Sound, file: IO[bytes]) -> str | bytes:
         if isinstance(job, About):
             with self._opening:
                 self._audio = self._audio or AudioFile(
-                    self.spool.open, None, self.viewing.check, scanned=file
+                    self.spool.open, None, self._step, scanned=file
                 )
             return json.dumps({"id": job.id, "result": self._audio.about()})
         if not (audio := self._audio):
@@ -36,9 +49,10 @@ class Jobs:
         data = audio.tile(job.level, job.index) if isinstance(job, Tile) else audio.sound(job.index)
         return struct.pack("<I", job.id) + data
 
-    def close(self) -> None:
-        """Frees the tiles and any decoded copy now, whatever still refers to this."""
-        self._audio = None
+    def _step(self) -> None:
+        """Drawing a long recording gives way to short requests, as detecting in it does."""
+        self.viewing.check()
+        next(self._thread.turns)
 
 
 def _analyse(job: Analysis, calls: RequestCalls, file: IO[bytes]) -> dict[str, Any]:

@@ -19,7 +19,6 @@ from starlette.websockets import WebSocketDisconnected
 from auricle.api.replies import problem
 from auricle.engine.ticket import Ticket
 from auricle.errors import AuricleError, BadRequest, Busy, TooSlow
-from auricle.serving.audio_calls import RequestCalls
 from auricle_server.console.jobs import Jobs
 from auricle_server.console.messages import Analysis, Cancel, Job, Message, Signed, Start
 from auricle_server.console.spool import Spool, Spools
@@ -146,9 +145,7 @@ class Session:
                 ticket = Ticket()
                 stack.enter_context(intake.admission.place(_VIEWING))
             stack.callback(asyncio.create_task(self._watch(job, jobs, ticket, file)).cancel)
-            return await intake.service.call(
-                lambda runtime: jobs.run(job, RequestCalls(runtime, ticket), file)
-            )
+            return await intake.service.call(lambda runtime: jobs.run(job, runtime, ticket, file))
 
     async def _watch(self, job: Job, jobs: Jobs, ticket: Ticket, file: IO[bytes]) -> None:
         while not (jobs.viewing.abandoned or job.id in self._cancelled):
