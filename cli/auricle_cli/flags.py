@@ -14,7 +14,7 @@ def setting(name: str, more: str = "") -> Any:
     """The option for one of the server's settings."""
     field = Settings.model_fields[name]
     switch = [f"--{name.replace('_', '-')}"] if field.default is False else []  # it needs no --no-
-    return Option(*switch, envvar=PREFIX + name.upper(), help=f"{field.description}{more}")
+    return Option(*switch, envvar=PREFIX + name.upper(), description=f"{field.description}{more}")
 
 
 def _backbones() -> Any:
@@ -22,7 +22,7 @@ def _backbones() -> Any:
     variable, about = f"{PREFIX}BACKBONE", Settings.model_fields["backbone"].description
     return Option(
         callback=lambda names: split_backbones(names or os.environ.get(variable)),
-        help=f"{about} Repeatable. The built-in ones need no naming. Variable: {variable}.",
+        description=f"{about} Repeatable. The built-in ones need no naming. Variable: {variable}.",
         metavar="<str>",
         show_default=False,
     )
@@ -36,25 +36,29 @@ BackboneOrUsual = Annotated[
 Device = Annotated[str, setting("device")]
 Precision = Annotated[defaults.Precision, setting("precision")]
 Threads = Annotated[int | None, setting("threads")]
-Url = Annotated[str, Option(envvar="AURICLE_URL", help="The server.")]
-Json = Annotated[bool, Option("--json", help="Print JSON.")]
+Url = Annotated[str, Option(envvar="AURICLE_URL", description="The server.")]
+Json = Annotated[bool, Option("--json", description="Print JSON.")]
 
-Task = Annotated[str, Option(help="A task's ID, or a task file.")]
+Task = Annotated[str, Option(description="A task's ID, or a task file.")]
 UrlOrHere = Annotated[
-    str | None, Option(envvar="AURICLE_URL", help="A server. Default: run in this process.")
+    str | None, Option(envvar="AURICLE_URL", description="A server. Default: run in this process.")
 ]
-TopK = Annotated[int, Option(min=1, help="How many predictions the JSON lists.")]
-Version = Annotated[int | None, Option(min=1, help="Default: the live one.")]
-Channel = Annotated[int | None, Option(min=0, help="The channel to use, from 0. Default: a mix.")]
+TopK = Annotated[int, Option(ge=1, description="How many predictions the JSON lists.")]
+Version = Annotated[int | None, Option(ge=1, description="Default: the live one.")]
+Channel = Annotated[
+    int | None, Option(ge=0, description="The channel to use, from 0. Default: a mix.")
+]
 Threshold = Annotated[
-    list[str] | None, Option(help="0.7 for every label, or dog:0.7 for one. Repeatable.")
+    list[str] | None, Option(description="0.7 for every label, or dog:0.7 for one. Repeatable.")
 ]
-MaxGap = Annotated[float | None, Option(metavar="SECONDS", help=ABOUT["max_gap_s"])]
-MinDuration = Annotated[float | None, Option(metavar="SECONDS", help=ABOUT["min_duration_s"])]
-MinWindows = Annotated[int | None, Option(help=ABOUT["min_windows"])]
-EdgeDb = Annotated[float | None, Option(help=ABOUT["edge_db"])]
-KeepSteady = Annotated[bool | None, Option(help=ABOUT["keep_steady"])]
-KeepUncertain = Annotated[bool, Option("--keep-uncertain", help=ABOUT["keep_uncertain"])]
+MaxGap = Annotated[float | None, Option(metavar="SECONDS", description=ABOUT["max_gap_s"])]
+MinDuration = Annotated[
+    float | None, Option(metavar="SECONDS", description=ABOUT["min_duration_s"])
+]
+MinWindows = Annotated[int | None, Option(description=ABOUT["min_windows"])]
+EdgeDb = Annotated[float | None, Option(description=ABOUT["edge_db"])]
+KeepSteady = Annotated[bool | None, Option(description=ABOUT["keep_steady"])]
+KeepUncertain = Annotated[bool, Option("--keep-uncertain", description=ABOUT["keep_uncertain"])]
 
 
 def event_options(context: Context) -> EventOptions:

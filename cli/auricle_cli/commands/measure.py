@@ -23,8 +23,8 @@ if TYPE_CHECKING:
     from auricle.task.file import TaskFile
     from auricle_training.data.clips import Clip
 
-File = Annotated[Path, Argument(exists=True, dir_okay=False, help="A task file.")]
-Fold = Annotated[int | None, Option(help="Default: the test split, or else all clips.")]
+File = Annotated[Path, Argument(exists=True, dir_okay=False, description="A task file.")]
+Fold = Annotated[int | None, Option(description="Default: the test split, or else all clips.")]
 
 _COLUMNS = "threshold", "precision", "recall", "false alarms an hour"
 _SHOWN = 0.3, 0.7, 0.9, 0.99  # under each label's own threshold. The JSON has more
@@ -42,7 +42,7 @@ def evaluate(
     file: File,
     data: Data,
     events: Annotated[
-        bool, Option("--events", help="Measure what `detect` finds. --negatives implies it.")
+        bool, Option("--events", description="Measure what `detect` finds. --negatives implies it.")
     ] = False,
     negatives: Negatives = None,
     fold: Fold = None,
@@ -74,12 +74,13 @@ def tune(
     context: Context,
     file: File,
     data: Data,
-    out: Annotated[Path, Option(dir_okay=False, help="The new task file.")],
+    out: Annotated[Path, Option(dir_okay=False, description="The new task file.")],
     min_precision: Annotated[
-        float | None, Option(min=0, max=1, help="The share of each label's events that are right.")
+        float | None,
+        Option(ge=0, le=1, description="The share of each label's events that are right."),
     ] = None,
     max_false_alarms: Annotated[
-        float | None, Option(min=0, help="False alarms an hour, for each label.")
+        float | None, Option(ge=0, description="False alarms an hour, for each label.")
     ] = None,
     negatives: Negatives = None,
     fold: Fold = None,

@@ -14,13 +14,16 @@ from auricle_cli.console import say, say_json, table, warn
 if TYPE_CHECKING:
     from auricle.api.replies import TaskDetail
 
-app = Typer(help="Publish, roll out, roll back and delete a server's tasks.", no_args_is_help=True)
+app = Typer(
+    description="Publish, roll out, roll back and delete a server's tasks.", no_args_is_help=True
+)
 
-Task = Annotated[str, Argument(help="The task's ID.")]
-Candidate = Annotated[int, Argument(min=1, help="A stored version that is not live.")]
-Share = Annotated[float, Option(help="The share of requests: over 0, and up to 1.")]
+Task = Annotated[str, Argument(description="The task's ID.")]
+Candidate = Annotated[int, Argument(ge=1, description="A stored version that is not live.")]
+Share = Annotated[float, Option(description="The share of requests: over 0, and up to 1.")]
 Revision = Annotated[
-    int | None, Option("--if-match", min=0, help="Refuse unless the task is at this revision.")
+    int | None,
+    Option("--if-match", ge=0, description="Refuse unless the task is at this revision."),
 ]
 
 
@@ -84,9 +87,9 @@ def log(task: Task, url: flags.Url = defaults.URL, as_json: flags.Json = False) 
 
 @app.command()
 def publish(
-    file: Annotated[Path, Argument(exists=True, dir_okay=False, help="A task file.")],
-    task: Annotated[str | None, Option(help="Default: the ID in the file.")] = None,
-    live: Annotated[bool, Option(help="--no-live stores it for a roll-out.")] = True,
+    file: Annotated[Path, Argument(exists=True, dir_okay=False, description="A task file.")],
+    task: Annotated[str | None, Option(description="Default: the ID in the file.")] = None,
+    live: Annotated[bool, Option(description="--no-live stores it for a roll-out.")] = True,
     revision: Revision = None,
     url: flags.Url = defaults.URL,
 ) -> None:
@@ -140,7 +143,7 @@ def promote(task: Task, revision: Revision = None, url: flags.Url = defaults.URL
 @app.command()
 def rollback(
     task: Task,
-    version: Annotated[int | None, Option(min=1, help="Any stored version.")] = None,
+    version: Annotated[int | None, Option(ge=1, description="Any stored version.")] = None,
     revision: Revision = None,
     url: flags.Url = defaults.URL,
 ) -> None:
@@ -177,7 +180,9 @@ def restore(task: Task, revision: Revision = None, url: flags.Url = defaults.URL
 @app.command()
 def prune(
     task: Task,
-    keep: Annotated[int, Option(min=0, help="How many unused versions to keep.")] = defaults.KEEP,
+    keep: Annotated[
+        int, Option(ge=0, description="How many unused versions to keep.")
+    ] = defaults.KEEP,
     revision: Revision = None,
     url: flags.Url = defaults.URL,
 ) -> None:
@@ -188,10 +193,10 @@ def prune(
 
 @app.command()
 def copy(
-    source: Annotated[str, Argument(help="A store: a folder, or s3://BUCKET/PREFIX.")],
-    target: Annotated[str, Argument(help="The store to copy to. It is made if it is new.")],
-    prefix: Annotated[str, Option(help="Only the tasks whose IDs start with this.")] = "",
-    keys: Annotated[bool, Option("--keys", help="Copy the keys too.")] = False,
+    source: Annotated[str, Argument(description="A store: a folder, or s3://BUCKET/PREFIX.")],
+    target: Annotated[str, Argument(description="The store to copy to. It is made if it is new.")],
+    prefix: Annotated[str, Option(description="Only the tasks whose IDs start with this.")] = "",
+    keys: Annotated[bool, Option("--keys", description="Copy the keys too.")] = False,
 ) -> None:
     """Copy tasks, with their versions and logs, between stores. Run it again to catch up."""
     from auricle.store.store import Store

@@ -12,78 +12,96 @@ from auricle_cli.console import Shown, say, warn
 from auricle_training.data.clips import DataSet
 from auricle_training.options import RATES, WINDOWS_S, Method, Options, ProfileName
 
-Data = Annotated[Path, Argument(exists=True, help="A folder or a table of labelled clips.")]
+Data = Annotated[Path, Argument(exists=True, description="A folder or a table of labelled clips.")]
 GroupBy = Annotated[
-    str | None, Option(help="A column or regular expression for groups that no split separates.")
+    str | None,
+    Option(description="A column or regular expression for groups that no split separates."),
 ]
 LabelFrom = Annotated[
-    str | None, Option(metavar="REGEX", help="Finds each clip's label in its path: '^([A-Z]+)_'.")
+    str | None,
+    Option(metavar="REGEX", description="Finds each clip's label in its path: '^([A-Z]+)_'."),
 ]
-LabelColumn = Annotated[str | None, Option(help="The table's column of labels.")]
+LabelColumn = Annotated[str | None, Option(description="The table's column of labels.")]
 Negatives = Annotated[
     list[Path] | None,
-    Option(exists=True, metavar="PATH", help="Audio that holds none of the labels. Repeatable."),
+    Option(
+        exists=True, metavar="PATH", description="Audio that holds none of the labels. Repeatable."
+    ),
 ]
 FilePattern = Annotated[
-    str | None, Option(help="Makes each row's file from its columns: 'songs/xc{file_id}.ogg'.")
+    str | None,
+    Option(description="Makes each row's file from its columns: 'songs/xc{file_id}.ogg'."),
 ]
 
 
 def train(
     data: Data,
-    task: Annotated[str, Option(help="The task's ID, such as acme.wakeword.")],
-    out: Annotated[Path | None, Option(dir_okay=False, help="Default: TASK.safetensors.")] = None,
-    publish: Annotated[str | None, Option(metavar="URL", help="Publish to this server.")] = None,
+    task: Annotated[str, Option(description="The task's ID, such as acme.wakeword.")],
+    out: Annotated[
+        Path | None, Option(dir_okay=False, description="Default: TASK.safetensors.")
+    ] = None,
+    publish: Annotated[
+        str | None, Option(metavar="URL", description="Publish to this server.")
+    ] = None,
     method: Annotated[
         Method,
         Option(
-            help="auto trains an adapter if that helps, and linear never; anomaly needs only "
-            "normal clips; sls needs no backbone."
+            description="auto trains an adapter if that helps, and linear never; anomaly needs "
+            "only normal clips; sls needs no backbone."
         ),
     ] = "auto",
     profile: Annotated[
-        ProfileName | None, Option(help="Use ViT-B alone. Default: chosen from the clips.")
+        ProfileName | None, Option(description="Use ViT-B alone. Default: chosen from the clips.")
     ] = None,
-    attention: Annotated[Attention | None, Option(help="Default: the profile's.")] = None,
-    test_fold: Annotated[int | None, Option(help="Keep this fold out, and report on it.")] = None,
+    attention: Annotated[Attention | None, Option(description="Default: the profile's.")] = None,
+    test_fold: Annotated[
+        int | None, Option(description="Keep this fold out, and report on it.")
+    ] = None,
     group_by: GroupBy = None,
     label_from: LabelFrom = None,
     label_column: LabelColumn = None,
     file_pattern: FilePattern = None,
     negatives: Negatives = None,
-    epochs: Annotated[int | None, Option(min=1, help="Default: from the clips.")] = None,
+    epochs: Annotated[int | None, Option(ge=1, description="Default: from the clips.")] = None,
     window: Annotated[
         float | None,
         Option(
-            min=WINDOWS_S[0], max=WINDOWS_S[1], help="Seconds in a window. Default: from the clips."
+            ge=WINDOWS_S[0],
+            le=WINDOWS_S[1],
+            description="Seconds in a window. Default: from the clips.",
         ),
     ] = None,
     sample_rate: Annotated[
-        int | None, Option(min=RATES[0], max=RATES[1], help="Default: from the clips.")
+        int | None, Option(ge=RATES[0], le=RATES[1], description="Default: from the clips.")
     ] = None,
     keep_level: Annotated[
-        bool, Option("--keep-level", help="Learn from loudness: do not normalise the level.")
+        bool, Option("--keep-level", description="Learn from loudness: do not normalise the level.")
     ] = False,
     background: Annotated[
-        list[str] | None, Option(metavar="LABEL", help="A label that means no event. Repeatable.")
+        list[str] | None,
+        Option(metavar="LABEL", description="A label that means no event. Repeatable."),
     ] = None,
     foreground: Annotated[
         list[str] | None,
-        Option(metavar="LABEL", help="Makes a label such as `noise` an event. Repeatable."),
+        Option(metavar="LABEL", description="Makes a label such as `noise` an event. Repeatable."),
     ] = None,
     start_from: Annotated[
         Path | None,
-        Option("--from", exists=True, dir_okay=False, help="Start from this task file."),
+        Option("--from", exists=True, dir_okay=False, description="Start from this task file."),
     ] = None,
     teacher: Annotated[
         Path | None,
-        Option(exists=True, dir_okay=False, help="With --method sls: a task file to distil."),
+        Option(
+            exists=True, dir_okay=False, description="With --method sls: a task file to distil."
+        ),
     ] = None,
     drop_labels: Annotated[
-        bool, Option("--drop-labels", help="With --from: forget labels that the data lacks.")
+        bool, Option("--drop-labels", description="With --from: forget labels that the data lacks.")
     ] = False,
-    credit: Annotated[str, Option(help="The data's source and licence, for the manifest.")] = "",
-    seed: Annotated[int, Option(min=0)] = 0,
+    credit: Annotated[
+        str, Option(description="The data's source and licence, for the manifest.")
+    ] = "",
+    seed: Annotated[int, Option(ge=0)] = 0,
     backbone: flags.BackboneOrUsual = None,
     device: flags.Device = "auto",
     threads: flags.Threads = None,

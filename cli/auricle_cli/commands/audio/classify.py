@@ -14,11 +14,13 @@ from auricle.errors import BadAudio
 from auricle_cli import flags
 from auricle_cli.commands.audio.target import open_target
 
-Audio = Annotated[list[Path], Argument(help="Files, or folders to search.")]
-Csv = Annotated[bool, Option("--csv", help="Print CSV.")]
-Out = Annotated[Path | None, Option(dir_okay=False, help="Write to this .csv or .jsonl file.")]
+Audio = Annotated[list[Path], Argument(description="Files, or folders to search.")]
+Csv = Annotated[bool, Option("--csv", description="Print CSV.")]
+Out = Annotated[
+    Path | None, Option(dir_okay=False, description="Write to this .csv or .jsonl file.")
+]
 Resume = Annotated[
-    bool, Option("--resume", help="Skip the files that --out or --out-dir has results for.")
+    bool, Option("--resume", description="Skip the files that --out or --out-dir has results for.")
 ]
 
 
@@ -73,9 +75,11 @@ def detect(
     as_json: flags.Json = False,
     as_csv: Csv = False,
     out: Out = None,
-    format: Annotated[TableFormat | None, Option(help="Make a table for each recording.")] = None,
+    format: Annotated[
+        TableFormat | None, Option(description="Make a table for each recording.")
+    ] = None,
     out_dir: Annotated[
-        Path | None, Option(file_okay=False, help="The folder for --format's tables.")
+        Path | None, Option(file_okay=False, description="The folder for --format's tables.")
     ] = None,
     resume: Resume = False,
     store: flags.Store = defaults.STORE,

@@ -18,16 +18,16 @@ from auricle_cli.console import say, say_json, warn
 
 def listen(
     context: Context,
-    task: Annotated[list[str], Option(help="A task's ID, or a task file. Repeatable.")],
+    task: Annotated[list[str], Option(description="A task's ID, or a task file. Repeatable.")],
     url: flags.UrlOrHere = None,
     microphone: Annotated[
-        str | None, Option(help="Its number or part of its name, or `default`.")
+        str | None, Option(description="Its number or part of its name, or `default`.")
     ] = None,
     sample_rate: Annotated[
-        int | None, Option(min=1, help="The rate of raw 16-bit samples, or the microphone's.")
+        int | None, Option(ge=1, description="The rate of raw 16-bit samples, or the microphone's.")
     ] = None,
     channels: Annotated[
-        int, Option(min=1, help="Channels in raw samples, or the microphone's.")
+        int, Option(ge=1, description="Channels in raw samples, or the microphone's.")
     ] = 1,
     threshold: flags.Threshold = None,
     max_gap: flags.MaxGap = None,
@@ -39,7 +39,9 @@ def listen(
     top_k: flags.TopK = defaults.TOP_K,
     version: flags.Version = None,
     channel: flags.Channel = None,
-    as_json: Annotated[bool, Option("--json", help="Print windows too, as JSON lines.")] = False,
+    as_json: Annotated[
+        bool, Option("--json", description="Print windows too, as JSON lines.")
+    ] = False,
     store: flags.Store = defaults.STORE,
     backbone: flags.Backbones = None,
     device: flags.Device = "auto",
