@@ -10,6 +10,7 @@ from benchmarks import report
 from benchmarks.faults import caches, memory
 from benchmarks.harness.bench import RESULTS, Bench, Section
 from benchmarks.quality import accuracy, events, exported, int8, probes
+from benchmarks.quality.planted import sections as planted
 from benchmarks.speed import fleet, latency, model, monitoring, scale, standalone, training
 from tests.servers import COMMAND
 
@@ -33,6 +34,9 @@ SPEED: list[Section] = [
 NEED_DATA: list[Section] = [
     accuracy.accuracy,
     events.events,
+    planted.calls,
+    planted.tuning,
+    planted.drone,
     exported.exported,
     probes.fewshot,
     probes.probes,

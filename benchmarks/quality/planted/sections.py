@@ -28,9 +28,13 @@ def calls(bench: Bench) -> Rows:
 
 
 def tuning(bench: Bench) -> Rows:
-    """Tuned for 90% precision, among sounds that training never heard, and tried on others."""
-    for sound, decoy in bench.size((("cuckoo", "go"), ("rook", "bark")), (("cuckoo", "go"),)):
-        yield tuned(bench, sound, decoy, seed=0)
+    """Tuned for 90% precision, among sounds that training never heard, and tried on others.
+
+    Where the goal is "missed", `tune` said that no threshold meets it, and exited with 1.
+    """
+    trials = [("rook", "bark", 0), ("rook", "bark", 1), ("stop", "go", 0)]
+    for sound, decoy, seed in bench.size(trials, [("cuckoo", "go", 0)]):
+        yield tuned(bench, sound, decoy, seed)
 
 
 def drone(bench: Bench) -> Rows:
@@ -66,6 +70,7 @@ def tuned(bench: Bench, sound: str, decoy: str, seed: int) -> dict[str, Any]:
     return {
         "sound": sound,
         "among": decoy,
+        "seed": seed,
         "calls": after["annotated"],
         "precision before": before.get("precision"),
         "recall before": before["recall"],
