@@ -148,7 +148,7 @@ def test_a_tasks_detections_are_a_start(page, start_review, recordings, tmp_path
         answer = label if hz == HIGH_HZ else None
         review.post("decide", file=file, start_s=start_s, end_s=end_s, asked=label, label=answer)
     review.settled()
-    task = Path(review.post("save", task="old", thresholds={})["path"])
+    task = Path(review.post("save", task="old", labels={label: None})["path"])
     review.kill()
 
     review = start_review(recordings, "--task", task)
@@ -161,8 +161,11 @@ def test_a_tasks_detections_are_a_start(page, start_review, recordings, tmp_path
 
     page.get_by_label("Which hits to offer").select_option("useful")
     hit_in_hand(page)
-    press(page, "n")
+    page.keyboard.press("l")
+    page.keyboard.type("fox")
+    press(page, "Enter")
     page.get_by_role("button", name="Save", exact=True).click()
+    page.get_by_role("checkbox", name="fox").uncheck()
     page.get_by_label("Task ID").fill("old")
     before = task.read_bytes()
     page.get_by_role("button", name="Save the task").click()
@@ -171,5 +174,5 @@ def test_a_tasks_detections_are_a_start(page, start_review, recordings, tmp_path
     page.get_by_role("button", name="Save the task").click()
     page.get_by_role("button", name="Replace").click()
     expect(page.locator("#saved")).to_contain_text("Saved")
-    assert label in TaskFile.from_bytes(task.read_bytes()).manifest.label_names
+    assert [*TaskFile.from_bytes(task.read_bytes()).manifest.label_names] == [label, "background"]
     assert task.read_bytes() != before

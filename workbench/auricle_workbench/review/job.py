@@ -1,6 +1,7 @@
 """Long work in the background, whose progress and failure the page shows."""
 
 import logging
+import time
 from collections.abc import Callable, Iterable
 from threading import Lock, Thread
 from typing import TypeVar
@@ -11,6 +12,7 @@ from auricle_training.progress import Progress
 
 T = TypeVar("T")
 
+_SETTLING_S = 10  # before which the pace says little
 _log = logging.getLogger("auricle")
 
 
@@ -27,6 +29,7 @@ class Job(Progress):
     def __init__(self, title: str, work: Callable[[Progress], None]) -> None:
         self.title, self._work = title, work
         self.share: float | None = None  # that is done, where it is known
+        self.left_s: float | None = None
         self.error: str | None = None
         self._running = Lock()
 
@@ -43,13 +46,15 @@ class Job(Progress):
         _log.info("%s", "\n".join(map(plain, message.split("\n"))))
 
     def track(self, items: Iterable[T], title: str, total: int) -> Iterable[T]:
-        self.share = 0
+        self.share, start = 0, time.monotonic()
         try:
             for done, item in enumerate(items, start=1):
                 yield item
                 self.share = done / total
+                if (spent_s := time.monotonic() - start) > _SETTLING_S:
+                    self.left_s = spent_s / done * (total - done)
         finally:
-            self.share = None
+            self.share = self.left_s = None
 
     def _run(self) -> None:
         try:

@@ -106,17 +106,18 @@ class Session:
             decisions = self.decisions()
             return self._learner(decisions).estimate(decisions, label)
 
-    def task(self, task_id: str, chosen: Mapping[str, float]) -> TaskFile:
-        """With every label that was taught. `chosen` has the thresholds that the user set."""
+    def task(self, task_id: str, labels: Mapping[str, float | None]) -> TaskFile:
+        """A label with no threshold gets the suggested one."""
+        if not labels:
+            raise BadRequest("A task needs a label. Tick at least one.")
         with self._learning:
             decisions = self.decisions()
             learner, thresholds = self._learner(decisions), {}
-            for name in dict.fromkeys(x.label for x in decisions if x.label and not x.stratum):
-                if name in chosen:
-                    thresholds[name] = chosen[name]
-                else:
+            for name, threshold in labels.items():
+                if threshold is None:
                     estimate = learner.estimate(decisions, name)
-                    thresholds[name] = estimate.suggested if estimate else USUAL_THRESHOLD
+                    threshold = estimate.suggested if estimate else USUAL_THRESHOLD
+                thresholds[name] = threshold
             return learner.task(decisions, task_id, thresholds)
 
     def detect_command(self, task_file: Path) -> str:
@@ -161,6 +162,8 @@ class Session:
                 if indexed.warnings:
                     recordings.problems[file.name] = indexed.warnings
         recordings.problems |= {recordings.name_of(x): why for x, why in index.problems.items()}
+        self._learners[index] = learner = Learner(index)
+        learner.warm()
         self.index = index
 
 

@@ -46,7 +46,7 @@ function draw() {
 function whyNoHit() {
   const isWorking = state.server.jobs.some((job) => !job.error);
   if (queue.order === "detected" && isWorking) return "Detections appear as the task gets through the recordings.";
-  if (queue.order === "detected" && !queue.isLoading) return "You have been through all of the task's detections.";
+  if (queue.order === "detected" && !queue.isLoading) return "That was the task's last detection. For what it missed, choose “Hits that teach most” below.";
   if (!state.server.indexed) return "The first hits appear when the recordings are indexed.";
   return queue.isLoading ? "Finding hits…" : "There are no more hits to offer.";
 }

@@ -15,10 +15,11 @@ function failure(message, retry) {
   return element("div", { className: "job failed", role: "alert" }, element("p", {}, message), button);
 }
 
-function jobLine({ title, share, error }) {
+function jobLine({ title, share, left_s, error }) {
   if (error) return failure(`${title} failed. ${error}`, async () => update(await post("retry")));
   const bar = element("progress", { ariaLabel: title, ...(share === null ? {} : { value: share }) });
-  return element("div", { className: "job" }, element("p", {}, title), bar, share === null ? "" : `${Math.floor(100 * share)}%`);
+  const done = share === null ? "" : `${Math.floor(100 * share)}%`;
+  return element("div", { className: "job" }, element("p", {}, title), bar, left_s ? `${length(left_s)} left` : done);
 }
 
 function length(seconds) {

@@ -8,6 +8,7 @@ import { on, state, thresholds } from "./state.js";
 const USUAL_THRESHOLD = 0.5;
 const FEW_EXAMPLES = 5;
 
+const leftOut = new Set();
 let isNamedByUser = false;
 let summarised = null;
 
@@ -16,27 +17,48 @@ function suggestedId(label) {
   return letters.match(/[a-z0-9]+/g)?.join("-").slice(0, 63) ?? "task";
 }
 
-async function summaryRow({ name, yes, no, checked }) {
+const keptLabels = () => state.server.labels.filter(({ name }) => !leftOut.has(name));
+
+function labelRow({ name, yes, no }, ...figures) {
+  const tick = element("input", { type: "checkbox", checked: !leftOut.has(name), title: "Put it in the task" });
+  tick.onchange = () => {
+    leftOut[tick.checked ? "delete" : "add"](name);
+    drawCaution();
+  };
+  const line = row(element("label", {}, tick, name), `${yes} yes, ${no} no`, ...figures);
+  const headings = $("summary").parentNode.tHead.rows[0].cells; // which a phone shows beside each cell
+  for (const cell of [...line.cells].slice(1)) cell.dataset.heading = headings[cell.cellIndex].textContent;
+  return line;
+}
+
+async function figuresOf({ name, checked }) {
   const estimate = checked ? await get("estimate", { label: name }) : null;
   const point = estimate && chosenPoint(estimate, name);
   const figure = (interval) => (interval ? `${whole(interval.value)} (${range(interval)})` : "not checked");
   const threshold = point?.threshold ?? thresholds.get(name) ?? USUAL_THRESHOLD;
-  return row(name, `${yes} yes, ${no} no`, threshold.toFixed(2), figure(point?.precision), figure(point?.recall));
+  return [threshold.toFixed(2), figure(point?.precision), figure(point?.recall)];
+}
+
+function drawCaution() {
+  const thin = keptLabels().filter(({ yes }) => yes < FEW_EXAMPLES).map(({ name }) => name);
+  const advice = `Teach each label until it has at least ${FEW_EXAMPLES} yes, or leave it out.`;
+  $("caution").textContent = thin.length ? `Expect misses and false alarms for ${thin.join(", ")}. ${advice}` : "";
 }
 
 async function summarise() {
-  const { labels } = state.server;
-  $("summary").replaceChildren(...labels.map(({ name, yes, no }) => row(name, `${yes} yes, ${no} no`, "…", "…", "…")));
-  const thin = labels.filter(({ yes }) => yes < FEW_EXAMPLES).map(({ name }) => name);
-  $("caution").textContent = thin.length ? `Expect misses and false alarms for ${thin.join(", ")}. Teach each label until it has at least ${FEW_EXAMPLES} yes.` : "";
+  const { labels, task } = state.server;
+  $("summary").replaceChildren(...labels.map((label) => labelRow(label, "…", "…", "…")));
+  $("afresh").textContent = task ? `This is a new task, learnt from your decisions alone. It keeps nothing of ${task}.` : "";
+  drawCaution();
   const wanted = summarised;
-  const rows = await Promise.all(labels.map(summaryRow));
-  if (wanted === summarised) $("summary").replaceChildren(...rows);
+  const figures = await Promise.all(labels.map(figuresOf));
+  if (wanted === summarised) $("summary").replaceChildren(...labels.map((label, at) => labelRow(label, ...figures[at])));
 }
 
 /** Asks before it replaces anything. `describe` makes the outcome's text from the reply. */
 async function send(path, fields, outcome, describe) {
-  const body = { task: $("task").value.trim(), thresholds: Object.fromEntries(thresholds), ...fields };
+  const labels = Object.fromEntries(keptLabels().map(({ name }) => [name, thresholds.get(name) ?? null]));
+  const body = { task: $("task").value.trim(), labels, ...fields };
   $("save").disabled = $("publish").disabled = true;
   outcome.replaceChildren("Making the task…");
   try {

@@ -16,10 +16,10 @@ function drawAdvice() {
   const isTeaching = state.step === "teach";
   const [done, enough] = [isTeaching ? yes + no : checked, ENOUGH[state.step]];
   const teaching = done < enough
-    ? `It learns from each answer, and asks what will teach it most. About ${enough} make a good start.`
+    ? `Answer for what is in the box. The task learns each time, and about ${enough} answers make a good start.`
     : "That is a good start. Check how well it does, and come back to teach it more.";
   const checking = "These hits are a fair sample of the recordings. They measure the task, and never teach it.";
-  const tally = element("strong", {}, isTeaching ? `${yes} yes, ${no} no. ` : `${counted(checked, "answer")} of about ${enough}. `);
+  const tally = element("strong", {}, isTeaching ? `${yes} yes, ${no} no ` : `${counted(checked, "answer")} of about ${enough} `);
   $("advice-text").replaceChildren(tally, isTeaching ? teaching : checking);
   Object.assign($("advice-progress"), { value: done, max: enough });
   Object.assign($("onward"), {
@@ -50,6 +50,8 @@ function decisionRow(decision) {
   const where = element("span", { className: "place", title: place(decision) }, place(decision));
   return element("li", {}, where, decision.label ? chip(decision.label, "ok") : chip("no", "bad"), button);
 }
+
+$("add-label").onclick = () => go({ step: "start" });
 
 on("change", () => {
   if ($("reviewing").hidden) return;

@@ -22,6 +22,7 @@ function mark({ start_s, end_s, low_hz, high_hz }) {
   band_hz = high_hz > low_hz ? [low_hz, high_hz] : null;
   drawBox();
   $("name").focus({ preventScroll: true });
+  $("example").scrollIntoView({ block: "nearest" });
 }
 
 function drawBox() {

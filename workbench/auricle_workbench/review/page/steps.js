@@ -22,6 +22,7 @@ on("move", () => {
   else if (!isDetected(state.label) && state.order === "detected") state.order = "useful";
   for (const part of document.querySelectorAll("[data-steps]")) part.hidden = !part.dataset.steps.includes(state.step);
   for (const name of document.querySelectorAll(".sought")) name.textContent = state.label;
+  scrollTo(0, 0);
 });
 
 on("change", () => {

@@ -65,6 +65,7 @@ class LabelState(BaseModel):
 class JobState(BaseModel):
     title: str
     share: float | None
+    left_s: float | None
     error: str | None
 
 
@@ -86,7 +87,7 @@ class State(BaseModel):
 def state_of(session: Session) -> State:
     contents, recordings = session.table.read(), session.recordings
     jobs = [
-        JobState(title=job.title, share=job.share, error=job.error)
+        JobState(title=job.title, share=job.share, left_s=job.left_s, error=job.error)
         for job in session.jobs
         if job.busy or job.error
     ]

@@ -5,7 +5,6 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
 from tempfile import NamedTemporaryFile
-from typing import Annotated
 
 from fastapi import APIRouter, Request
 from fastapi.concurrency import run_in_threadpool
@@ -47,7 +46,7 @@ class Wanted(Closed):
 
 class Saving(Closed):
     task: str
-    thresholds: dict[str, Annotated[float, Field(gt=0, le=1)]]
+    labels: dict[str, float | None]  # each with its threshold, if the user chose one
     replace: bool = False
 
 
@@ -137,13 +136,13 @@ def review_routes(session: Session) -> APIRouter:
 
     @router.post("/save")
     def save(saving: Saving) -> Saved:
-        task = session.task(check_task_id(saving.task), saving.thresholds)
+        task = session.task(check_task_id(saving.task), saving.labels)
         path = folder.save(task, replace=saving.replace)
         return Saved(path=str(path), command=session.detect_command(path))
 
     @router.post("/publish")
     def publish_task(saving: Publishing) -> Publication:
-        task = session.task(check_task_id(saving.task), saving.thresholds)
+        task = session.task(check_task_id(saving.task), saving.labels)
         return publish(task, saving.url, saving.token, replace=saving.replace)
 
     return router
