@@ -3,7 +3,7 @@
 import threading
 import time
 from collections import defaultdict, deque
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Generator, Hashable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
@@ -94,7 +94,7 @@ class Scheduler(Generic[K, In, Out]):
 
     def decoding(
         self, windows: Iterator[T], ticket: Ticket, *, blocks: bool = False
-    ) -> Iterator[T]:
+    ) -> Generator[T, None, None]:
         """Audio is decoded on demand. A long request's turn also covers its work on each window.
 
         `blocks` are still to be cut, so they do not count as windows.
