@@ -74,7 +74,7 @@ def detect(detector: Detector, audio: IO[bytes], channel: int | None) -> Detecti
     notes = warnings(front_end, recording)
     if heard and detector.voting.all_steady:
         notes.append(
-            "The sound is steady throughout, so it counts as the recording's floor. To label it "
+            "The sound is steady throughout, so it counts as the noise floor. To label it "
             "all the same, set keep_steady."
         )
     if detector.tracker.withheld and not events:
