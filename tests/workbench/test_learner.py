@@ -5,7 +5,9 @@ from auricle import Local
 from auricle.errors import BadRequest
 from auricle_workbench.index import Index
 from auricle_workbench.learn import Learner
-from auricle_workbench.learn.taught import Answers
+from auricle_workbench.learn.task import detected_score
+from auricle_workbench.learn.taught import Answers, Taught
+from auricle_workbench.learn.windows import Windows
 from auricle_workbench.spans import Decision, Span
 from tests.training.sounds import write
 from tests.workbench.beeps import example, held, planted
@@ -80,8 +82,10 @@ def test_a_moment_is_measured_at_the_score_that_detect_gives_it(review, taught, 
     pairs = [(x.span, found[y].score) for x in hits for y in found if held(x.span, {y: "low"})]
     pairs = [(x, score) for x, score in pairs if held(x, review.truth) == "low"]
     assert pairs
+    windows = Windows(review.index)
+    line = Taught(review.index, windows, "low", Answers.of(taught, "low")).fitted.line
     for span, score in pairs:
-        assert review.learner._teach(taught, "low").detected(span) == pytest.approx(score, abs=0.02)
+        assert detected_score(review.index, windows, line, span) == pytest.approx(score, abs=0.005)
 
 
 def test_the_fair_sample_measures_and_is_not_learnt(review, taught):

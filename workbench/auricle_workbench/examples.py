@@ -11,10 +11,8 @@ from auricle.audio.windows import Window
 from auricle.errors import BadAudio
 from auricle_training.prepare.cutting import filled
 from auricle_workbench.index import Index
-from auricle_workbench.index.excerpts import in_band
+from auricle_workbench.index.excerpts import LONGEST_S, in_band
 from auricle_workbench.spans import Span
-
-LONGEST_S = 60  # of an example; the rest is not used
 
 _BACKGROUNDS = 8
 _OVER_DB = 20, 10, 15, 5  # an example over its backgrounds, in turn

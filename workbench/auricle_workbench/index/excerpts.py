@@ -17,10 +17,11 @@ from auricle.errors import FILE_ERRORS, BadAudio
 from auricle.viewer.audio_file import AudioFile
 from auricle_workbench.spans import Span
 
+LONGEST_S = 60  # of an example; the rest is not used
+
 _WORTH_SEEKING_S = 10
 _RATES = RATE, 32_000, 96_000, 192_000, MAX_SAMPLE_RATE
 _HEARD = 0.475  # of the sample rate: the top of a front end's band
-_JUDGED_S = 10
 
 
 def excerpt(span: Span, rate: int, duration_s: float | None = None) -> Floats:
@@ -56,7 +57,7 @@ def in_band(samples: Floats, rate: int, band_hz: tuple[float, float] | None) -> 
 
 def rate_for(example: Span, duration_s: float | None = None) -> int:
     """The lowest sample rate that keeps half of the example's power."""
-    opening = replace(example, end_s=min(example.end_s, example.start_s + _JUDGED_S))
+    opening = replace(example, end_s=min(example.end_s, example.start_s + LONGEST_S))
     try:
         with example.file.open("rb") as file, Recording(file) as recording:
             own = recording.sample_rate

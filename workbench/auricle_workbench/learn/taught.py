@@ -44,14 +44,13 @@ class Taught:
         if not yes:
             raise BadRequest(f"There is no example of {label!r} that holds any sound. Choose one.")
         decided = [*yes, *no]
-        unlabelled = [
-            row for span, row in windows.unlabelled.items() if not any(map(span.overlaps, decided))
-        ]
+        others = windows.unlabelled.items()
+        unlabelled = {x: row for x, row in others if not any(map(x.overlaps, decided))}
         self.learnt = len(yes), len(no)
-        self._folds = {span: number % FOLDS for number, span in enumerate(decided)}
-        self._rows = np.vstack([*yes.values(), *no.values(), *unlabelled])
-        sizes = ([len(rows) for rows in each.values()] for each in (yes, no))
-        self._targets = Targets.of(next(sizes), next(sizes), len(unlabelled))
+        self._folds = {span: number % FOLDS for number, span in enumerate([*decided, *unlabelled])}
+        self._rows = np.vstack([*yes.values(), *no.values(), *unlabelled.values()])
+        yes_sizes, no_sizes = ([len(rows) for rows in each.values()] for each in (yes, no))
+        self._targets = Targets.of(yes_sizes, no_sizes, len(unlabelled))
         self._detected: dict[Span, float] = {}
 
     @cached_property

@@ -13,8 +13,9 @@ from auricle.audio.front_end import Floats
 from auricle.audio.windows import Window
 from auricle.errors import BadAudio
 from auricle_training.learn.features import Features
-from auricle_workbench.examples import LONGEST_S, Examples
+from auricle_workbench.examples import Examples
 from auricle_workbench.index import Index
+from auricle_workbench.index.excerpts import LONGEST_S
 from auricle_workbench.spans import Span
 
 _UNLABELLED = 200  # windows
