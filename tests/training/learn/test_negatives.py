@@ -61,3 +61,15 @@ def test_an_isolated_part_keeps_a_loud_stretch_and_lowers_the_rest():
     gains = np.abs(part) / np.abs(samples - samples.mean())
     assert 0.2 <= np.mean(gains > 0.999) <= 0.71
     assert gains.min() < 0.18
+
+
+def test_a_task_that_makes_no_mistake_on_negatives_doubts_fewer_of_its_own_sounds(
+    run, folder, hear, tmp_path
+):
+    paths = tuple(write(tmp_path / f"other/{n}.wav", noise(6, seed=n)) for n in range(5))
+    file = run(folder(BEEPS), method="linear", negatives=paths)
+
+    noisier = [beep(300)(seed) + noise(level=0.1, seed=seed) for seed in range(900, 910)]
+
+    assert {(x.label, x.status) for x in (hear(file, x) for x in noisier)} == {("low", "ok")}
+    assert file.manifest.max_distance > 0.5

@@ -18,6 +18,7 @@ from auricle_training.plan import Plan
 _USUAL = 0.95  # the share of ordinary audio that should be within a limit
 _MIN_TO_SET_LIMITS = 10  # held-out clips
 _ALWAYS_FAMILIAR = 0.1  # a cosine distance, well above what rounding can cause
+_UNRELATED = 1  # the cosine distance between sounds with nothing in common
 _ALWAYS_STRONG = 0.99  # a score
 _THRESHOLDS = (0.1, 0.9)  # the least and most that a multi-label task's can be
 
@@ -106,16 +107,25 @@ def _thresholded(plan: Plan, fit: Fit) -> tuple[Label, ...]:
 
 def _with_limits(plan: Plan, fit: Fit) -> Fit:
     head = fit.file(plan).head()
-    clips = fit.held_out.by_clip(plan, head).values()
-    events = [clip for clip in clips if not plan.labels[head.best(clip.scores)].background]
+    events, wrong = [], []
+    for index, clip in fit.held_out.by_clip(plan, head).items():
+        if not (label := plan.labels[head.best(clip.scores)]).background:
+            events.append(clip)
+            if label.name not in plan.examples.clips[index].labels:
+                wrong.append(clip)
     if len(events) < _MIN_TO_SET_LIMITS:
         return fit
-    limit = max(usual_limit([clip.distance for clip in events]), _ALWAYS_FAMILIAR)
-    if not plan.exclusive:
-        return _with(fit, max_distance=limit)
-    rest = np.full(len(plan.labels) - 1, (1 - _ALWAYS_STRONG) / (len(plan.labels) - 1))
+    limit = usual_limit([clip.distance for clip in events])
     least = -usual_limit([-lead(clip.scores) for clip in events])
-    return _with(fit, max_distance=limit, min_lead=min(least, lead(np.r_[_ALWAYS_STRONG, rest])))
+    if any(plan.examples.stretches):
+        # Other sounds were tried too. A limit that is far from every mistake only loses events.
+        limit = max(limit, (limit + min((x.distance for x in wrong), default=_UNRELATED)) / 2)
+        least = min(least, (least + max((lead(x.scores) for x in wrong), default=0)) / 2)
+    fit = _with(fit, max_distance=max(limit, _ALWAYS_FAMILIAR))
+    if not plan.exclusive:
+        return fit
+    rest = np.full(len(plan.labels) - 1, (1 - _ALWAYS_STRONG) / (len(plan.labels) - 1))
+    return _with(fit, min_lead=min(least, lead(np.r_[_ALWAYS_STRONG, rest])))
 
 
 def _with(fit: Fit, **fields: object) -> Fit:
