@@ -1,6 +1,7 @@
 """What a crash, a full disk or a clean-up does to a file."""
 
 import os
+from collections.abc import Callable
 from pathlib import Path
 
 
@@ -14,7 +15,7 @@ def zero(path, start=0):
     os.truncate(path, size)
 
 
-DAMAGE = {
+DAMAGE: dict[str, Callable[[Path], object]] = {
     "cut": cut,
     "zeroed": zero,
     "half zeroed": lambda path: zero(path, path.stat().st_size // 2),

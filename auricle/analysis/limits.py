@@ -5,7 +5,6 @@ The sizes of Python's objects here are checked by `python -m benchmarks memory`.
 
 from collections.abc import Iterable, Sequence
 from functools import cache
-from typing import TypeVar
 
 from pydantic import BaseModel
 from pydantic_core import to_json
@@ -14,8 +13,6 @@ from auricle.audio.front_end import MAX_WINDOW
 from auricle.engine.engine import LoadedTask
 from auricle.errors import TooLarge
 from auricle.task.manifest import MAX_LABELS, Manifest
-
-M = TypeVar("M", bound=BaseModel)
 
 MAX_WINDOWS = 100_000
 MAX_EVENTS = 200_000
@@ -76,7 +73,7 @@ def most_events(manifest: Manifest) -> int:
     return min(MAX_EVENTS, MAX_REPLY_BYTES // size)
 
 
-def compact(model: M) -> M:
+def compact[M: BaseModel](model: M) -> M:
     """For one that was given every field. Its own set of their names is half of its memory."""
     object.__setattr__(model, "__pydantic_fields_set__", _field_names(type(model)))
     return model

@@ -1,13 +1,11 @@
 """The base of everything that is read from a file, and one way to say what was wrong with it."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from auricle.errors import BadRequest
-
-M = TypeVar("M", bound=BaseModel)
 
 
 class Closed(BaseModel):
@@ -24,7 +22,7 @@ def describe(errors: Iterable[Mapping[str, Any]]) -> str:
     return "; ".join(list(lines)[:5]).replace("Value error, ", "")
 
 
-def checked(model: type[M], /, **fields: Any) -> M:
+def checked[M: BaseModel](model: type[M], /, **fields: Any) -> M:
     """Build a model from what a caller gave."""
     try:
         return model(**fields)

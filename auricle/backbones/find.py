@@ -53,8 +53,10 @@ def find_backbone(name: str = defaults.VIT_B) -> Transformer:
     return _checked(_open(checkpoint), checkpoint.name)
 
 
-def has_changed(backbone: Transformer) -> bool:
+def has_changed(backbone: Backbone) -> bool:
     """Whether its folder no longer holds the weights that it was opened with."""
+    if not isinstance(backbone, Transformer):
+        return False
     try:
         return _open(Checkpoint(backbone.name, backbone.folder)).digest != backbone.digest
     except BadSetting:

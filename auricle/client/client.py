@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
-from itertools import islice
+from itertools import batched
 from typing import Any, Self, Unpack
 
 import httpx
@@ -93,7 +93,7 @@ class Client(Calls):
         names = check_task_ids(tasks)
         query = _given(task=names, top_k=top_k, version=version, channel=channel)
         sources, outcomes = named(audio), OutcomeList()
-        while batch := list(islice(sources, defaults.MAX_FILES)):
+        for batch in batched(sources, defaults.MAX_FILES):
             outcomes += self._classify_batch(batch, sample_rate, names, query)
         return outcomes
 
@@ -242,7 +242,7 @@ class Client(Calls):
 
     def _classify_batch(
         self,
-        batch: list[tuple[str, Audio]],
+        batch: Sequence[tuple[str, Audio]],
         sample_rate: int | None,
         tasks: list[str],
         query: dict[str, Any],

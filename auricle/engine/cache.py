@@ -4,7 +4,7 @@ import threading
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from concurrent.futures import Future
-from typing import Generic, Protocol, TypeVar
+from typing import Protocol
 from weakref import WeakValueDictionary
 
 
@@ -14,11 +14,7 @@ class Prepared(Protocol):
     nbytes: int
 
 
-V = TypeVar("V")
-P = TypeVar("P", bound=Prepared)
-
-
-class Cache(Generic[V]):
+class Cache[V]:
     """Drops the least recently used first. Whoever still holds a dropped value can go on using it.
 
     Callers that want the same missing key share one load, and other keys do not wait for it.
@@ -76,7 +72,7 @@ class Cache(Generic[V]):
         return value
 
 
-class GraphCache(Cache[P]):
+class GraphCache[P: Prepared](Cache[P]):
     """A device's graphs, within a number of bytes. One that is still held is never made again."""
 
     def __init__(self, capacity: int, size: Callable[[P], int] = lambda x: x.nbytes) -> None:

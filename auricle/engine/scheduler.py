@@ -7,23 +7,17 @@ from collections.abc import Callable, Generator, Hashable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
-from typing import Generic, TypeVar
 
 from auricle.engine.ticket import Ticket
 from auricle.engine.turns import ShortWork, Turns
 from auricle.errors import Busy
-
-K = TypeVar("K", bound=Hashable)
-In = TypeVar("In")
-Out = TypeVar("Out")
-T = TypeVar("T")
 
 _DECODING_TURN_S = 0.002
 _TIMES_KEPT, _TIMES_LAST_S = 200, 60
 
 
 @dataclass(eq=False)
-class _Job(Generic[K, In, Out]):
+class _Job[K: Hashable, In, Out]:
     key: K
     rows: Sequence[In]
     ticket: Ticket
@@ -33,12 +27,12 @@ class _Job(Generic[K, In, Out]):
 
 
 @dataclass(eq=False)
-class _Queue(Generic[K, In, Out]):
+class _Queue[K: Hashable, In, Out]:
     free_lanes: int
     waiting: list[_Job[K, In, Out]] = field(default_factory=list)
 
 
-class Scheduler(Generic[K, In, Out]):
+class Scheduler[K: Hashable, In, Out]:
     """It has no thread of its own, and no batch waits to fill.
 
     A caller that finds a lane free runs its pass at once, on its own thread. Others wait. When a
@@ -92,7 +86,7 @@ class Scheduler(Generic[K, In, Out]):
         with self._lock:
             return [took / rows for end, took in self._times[key] if end > since]
 
-    def decoding(
+    def decoding[T](
         self, windows: Iterator[T], ticket: Ticket, *, blocks: bool = False
     ) -> Generator[T, None, None]:
         """Audio is decoded on demand. A long request's turn also covers its work on each window.

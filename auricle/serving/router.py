@@ -4,7 +4,6 @@ import logging
 import random
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TypeVar
 
 from auricle.api.replies import Classification, Detection, Embeddings
 from auricle.engine.engine import LoadedTask
@@ -13,8 +12,6 @@ from auricle.errors import BadTaskFile, StoreError, Unavailable
 from auricle.serving.loader import Loader
 from auricle.store.history import History, Published
 from auricle.store.store import Store
-
-R = TypeVar("R", Classification, Detection, Embeddings)
 
 _log = logging.getLogger("auricle")
 
@@ -26,7 +23,7 @@ class Choice:
     loaded: LoadedTask
     other: Published | None  # in a roll-out, the version to compare it with
 
-    def signed(self, reply: R) -> R:
+    def signed[R: (Classification, Detection, Embeddings)](self, reply: R) -> R:
         reply.task, reply.version = self.history.task, self.version
         return reply
 

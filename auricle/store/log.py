@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Generic, Protocol, Self, TypeVar
+from typing import Any, Protocol, Self
 
 from pydantic import Field, TypeAdapter, ValidationError
 
@@ -13,28 +13,22 @@ from auricle.api.schema import Closed
 from auricle.errors import Conflict, StoreError
 from auricle.store.backends.backend import Backend
 
-E = TypeVar("E", bound="Signed")
-E_contra = TypeVar("E_contra", contravariant=True)
-
 
 class Signed(Closed):
     at: datetime = Field(default_factory=lambda: datetime.now(UTC))
     by: str = ADMIN
 
 
-class State(Protocol[E_contra]):
+class State[E](Protocol):
     @property
     def revision(self) -> int:
         """The number of entries so far."""
 
-    def after(self, entry: E_contra) -> Self: ...
-
-
-S = TypeVar("S", bound=State)  # type: ignore[type-arg]
+    def after(self, entry: E) -> Self: ...
 
 
 @dataclass(frozen=True)
-class Change(Generic[S]):
+class Change[S: State[Any]]:
     before: S
     after: S
 
@@ -43,7 +37,7 @@ class Change(Generic[S]):
         return self.after is not self.before
 
 
-class Log(Generic[E, S]):
+class Log[E: Signed, S: State[Any]]:
     def __init__(self, backend: Backend, prefix: str, entries: TypeAdapter[E], empty: S) -> None:
         self._backend, self._prefix, self._entries = backend, prefix, entries
         self._known = self._shown = empty

@@ -4,23 +4,20 @@ import faulthandler
 import multiprocessing
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from auricle.errors import Unavailable
-
-S = TypeVar("S")
-R = TypeVar("R")
 
 _subjects: list[Any] = []  # one, in the other process
 
 
-class Isolated(Generic[S]):
+class Isolated[S]:
     """Each new process calls `make` once, and gives the result to its checks."""
 
     def __init__(self, make: Callable[[], S], hang_s: float = 120) -> None:
         self._make, self._hang_s, self._process = make, hang_s, _new_process()
 
-    def run(self, check: Callable[[S], R]) -> R:
+    def run[R](self, check: Callable[[S], R]) -> R:
         try:
             return self._process.submit(_run, check, self._make, self._hang_s).result()
         except (RuntimeError, Unavailable):  # as CUDA's errors are, and that of a lost process
@@ -36,7 +33,7 @@ def _new_process() -> ProcessPoolExecutor:
     return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), faulthandler.enable)
 
 
-def _run(check: Callable[[S], R], make: Callable[[], S], hang_s: float) -> R:
+def _run[S, R](check: Callable[[S], R], make: Callable[[], S], hang_s: float) -> R:
     if not _subjects:
         _subjects.append(make())
     faulthandler.dump_traceback_later(hang_s, exit=True)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -31,7 +31,6 @@ from tests.servers import TOKEN, Server
 RESULTS = Path(__file__).parents[1] / "results"
 CACHE = cache_folder()
 
-T = TypeVar("T")
 Rows = Iterator[dict[str, Any]]
 Section = Callable[["Bench"], Rows]
 
@@ -54,7 +53,7 @@ class Bench(ExitStack):
             self.scratch = Path(scratch)
             return list(section(self))
 
-    def size(self, full: T, tiny: T) -> T:
+    def size[T](self, full: T, tiny: T) -> T:
         return tiny if self.tiny else full
 
     @property

@@ -3,11 +3,9 @@
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import cycle
-from typing import TypeVar
 
 import numpy as np
 
-T = TypeVar("T")
 Call = Callable[[], object]
 
 
@@ -31,7 +29,7 @@ def in_turns(calls: Mapping[str, Call], rounds: int, turn_ms: float) -> dict[str
     return times
 
 
-def over(call: Callable[[T], object], inputs: Iterable[T]) -> Call:
+def over[T](call: Callable[[T], object], inputs: Iterable[T]) -> Call:
     """Calls with the next input each time, round and round."""
     source = cycle(inputs)
     return lambda: call(next(source))

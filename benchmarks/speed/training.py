@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any
 
 from auricle import defaults
 from auricle.audio.presets import paper_front_end
@@ -19,8 +19,6 @@ from benchmarks.harness.bench import Bench, Rows
 from benchmarks.harness.data import draw, write_folders
 from benchmarks.harness.tasks import describe, read_task
 from tests.servers import wait_until
-
-T = TypeVar("T")
 
 
 def training(bench: Bench) -> Rows:
@@ -85,10 +83,10 @@ class _Stopwatch(Progress):
     def __init__(self, steps: int) -> None:
         self.steps = steps
 
-    def track(self, items: Iterable[T], title: str, total: int) -> Iterable[T]:
+    def track[T](self, items: Iterable[T], title: str, total: int) -> Iterable[T]:
         return self._timed(iter(items)) if title == "Training" else items
 
-    def _timed(self, items: Iterator[T]) -> Iterator[T]:
+    def _timed[T](self, items: Iterator[T]) -> Iterator[T]:
         yield next(items)  # the first step is slow
         begun = time.perf_counter()
         for _ in range(self.steps):

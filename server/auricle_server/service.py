@@ -5,7 +5,6 @@ import gc
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import copy_context
-from typing import TypeVar
 
 from auricle.backbones.find import Backbones
 from auricle.engine.engine import Engine
@@ -14,8 +13,6 @@ from auricle.errors import Unavailable
 from auricle.serving.runtime import Runtime
 from auricle.store.store import Store
 from auricle_server.settings import Settings
-
-T = TypeVar("T")
 
 _PUBLISHES_AT_ONCE = 4
 
@@ -48,7 +45,7 @@ class Service:
             raise Unavailable("The server is warming up. Try again shortly.")
         return self.runtime.result()
 
-    async def call(
+    async def call[T](
         self, work: Callable[[Runtime], T], threads: ThreadPoolExecutor | None = None
     ) -> T:
         context = copy_context()  # so that what the work logs has the request's ID

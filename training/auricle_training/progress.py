@@ -3,15 +3,12 @@
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import TypeVar
 
 from rich.console import Console
 from rich.progress import Progress as Bar
 from rich.progress import TimeElapsedColumn
 
 from auricle.api.escaping import plain
-
-T = TypeVar("T")
 
 _FIRST_LINE_S, _LINE_S = 5, 30
 
@@ -32,7 +29,7 @@ class Progress:
     def say(self, message: str) -> None:
         """One line of plain text."""
 
-    def track(self, items: Iterable[T], title: str, total: int) -> Iterable[T]:
+    def track[T](self, items: Iterable[T], title: str, total: int) -> Iterable[T]:
         """Pass the items through, showing how many are left."""
         return items
 
@@ -43,7 +40,7 @@ class Shown(Progress):
     def say(self, message: str) -> None:
         warn(message)
 
-    def track(self, items: Iterable[T], title: str, total: int) -> Iterable[T]:
+    def track[T](self, items: Iterable[T], title: str, total: int) -> Iterable[T]:
         with self.meter(title, total) as show:
             for done, item in enumerate(items, start=1):
                 yield item

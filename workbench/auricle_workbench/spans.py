@@ -11,7 +11,7 @@ class Span:
     end_s: float  # infinite for the rest of the file
     band_hz: tuple[float, float] | None = None  # of a box that was drawn
 
-    def overlaps(self, other: "Span") -> bool:
+    def overlaps(self, other: Span) -> bool:
         return self.file == other.file and self.start_s < other.end_s and other.start_s < self.end_s
 
 

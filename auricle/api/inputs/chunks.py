@@ -11,7 +11,7 @@ from auricle.api.inputs.arrays import FEW_CHANNELS, as_numpy, is_array
 from auricle.api.replies import Encoding
 from auricle.errors import BadRequest
 
-Chunks = Iterable[Any]  # each is bytes or an array; Python 3.11 has no type for a buffer
+Chunks = Iterable[Any]  # each is bytes or an array, such as a tensor, which is no Buffer
 
 _FULL_SCALE = {"h": 2**15, "i": 2**31, "e": 1, "f": 1, "d": 1}  # by `struct` code
 _CODES: dict[str, str] = {"s16le": "h", "f32le": "f"}

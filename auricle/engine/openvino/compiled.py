@@ -4,13 +4,11 @@ import math
 import queue
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 from auricle.audio.front_end import Floats
 from auricle.engine.openvino.runtime import core, ov
 from auricle.engine.runner import Row, Weights
-
-T = TypeVar("T")
 
 # A lone row runs on its caller's thread, which must not be pinned.
 LATENCY = {"PERFORMANCE_HINT": "LATENCY", "ENABLE_CPU_PINNING": False}
@@ -83,7 +81,7 @@ class Compiled:
         return features
 
 
-def _pool(items: Iterable[T]) -> queue.SimpleQueue[T]:
+def _pool[T](items: Iterable[T]) -> queue.SimpleQueue[T]:
     pool: queue.SimpleQueue[T] = queue.SimpleQueue()
     for item in items:
         pool.put(item)
@@ -91,7 +89,7 @@ def _pool(items: Iterable[T]) -> queue.SimpleQueue[T]:
 
 
 @contextmanager
-def _borrowed(pool: queue.SimpleQueue[T]) -> Iterator[T]:
+def _borrowed[T](pool: queue.SimpleQueue[T]) -> Iterator[T]:
     item = pool.get()
     try:
         yield item

@@ -17,7 +17,6 @@ from pathlib import Path
 
 from auricle.backbones.backbone import Backbone, Graph
 from auricle.backbones.find import has_changed
-from auricle.backbones.transformer import Transformer
 from auricle.defaults import cache_folder
 from auricle.engine.openvino.runtime import ov
 from auricle.errors import CacheError, Unavailable
@@ -133,8 +132,8 @@ def _child() -> None:
     threading.Thread(target=end_with_parent, daemon=True).start()
     os.nice(5)  # requests to the loaded graphs come first
     # A graph made of damaged weights would pass its checksum ever after.
-    if isinstance(backbone, Transformer) and has_changed(backbone):
-        sys.exit(f"The weights in {backbone.folder} have changed since the start. Start again.")
+    if has_changed(backbone):
+        sys.exit(f"The weights of {backbone.name!r} have changed since the start. Start again.")
     from auricle.engine.openvino.export import export
 
     export(backbone, *others)

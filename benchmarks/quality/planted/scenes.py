@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 import soxr
@@ -14,7 +13,6 @@ from benchmarks.harness.audio import RATE, levelled, read
 from benchmarks.harness.bench import Bench
 from tests.makers import tone, wav
 
-T = TypeVar("T")
 Box = tuple[float, float]  # seconds
 
 GAP_S = 0.6  # from the end of a call to the start of the next
@@ -79,7 +77,7 @@ class Scenes:
         sources = self._shuffled(list({clip.group: clip for clip in clips}.values()))[:120]
         return [call for clip in sources for call in list(_cut(read(clip.path), sound))[:1]]
 
-    def _shuffled(self, items: Sequence[T]) -> list[T]:
+    def _shuffled[T](self, items: Sequence[T]) -> list[T]:
         return [items[i] for i in np.random.default_rng(self._seed).permutation(len(items))]
 
 
@@ -96,7 +94,7 @@ def write_recording(path: Path, audio: Floats, label: str, boxes: Sequence[Box])
     path.with_suffix(".Table.1.selections.txt").write_text("\n".join(rows) + "\n")
 
 
-def _part(items: Sequence[T], part: int) -> Sequence[T]:
+def _part[T](items: Sequence[T], part: int) -> Sequence[T]:
     first, last = (round(share * len(items)) for share in _PARTS[part : part + 2])
     return items[first:last]
 

@@ -123,7 +123,7 @@ def tune(
     raise Exit(any(x.verdict == "missed" for x in tuned))
 
 
-def _open(context: Context) -> tuple["Engine", "TaskFile", list["Clip"]]:
+def _open(context: Context) -> tuple[Engine, TaskFile, list[Clip]]:
     from auricle.engine.engine import Engine
     from auricle.task.file import TaskFile
     from auricle_training.labels import BACKGROUND
@@ -142,7 +142,7 @@ def _open(context: Context) -> tuple["Engine", "TaskFile", list["Clip"]]:
     return Engine(backbones, given["device"], given["precision"]), task, clips
 
 
-def _show_clips(engine: "Engine", task: "TaskFile", clips: list["Clip"], *, as_json: bool) -> None:
+def _show_clips(engine: Engine, task: TaskFile, clips: list[Clip], *, as_json: bool) -> None:
     from auricle.task.manifest import Evidence
     from auricle_training.measure.evaluate import evaluate
     from auricle_training.measure.metrics import headline
@@ -158,7 +158,7 @@ def _show_clips(engine: "Engine", task: "TaskFile", clips: list["Clip"], *, as_j
 
 
 def _show_events(
-    engine: "Engine", task: "TaskFile", clips: list["Clip"], asked: EventRequest, *, as_json: bool
+    engine: Engine, task: TaskFile, clips: list[Clip], asked: EventRequest, *, as_json: bool
 ) -> None:
     from auricle_training.measure.events.curves import event_headline, measure_events
 

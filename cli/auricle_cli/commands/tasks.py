@@ -225,11 +225,11 @@ def copy(
     raise Exit(failed)
 
 
-def _say_live(found: "TaskDetail") -> None:
+def _say_live(found: TaskDetail) -> None:
     say(f"{found.task} version {found.version} is live")
 
 
-def _say_rollout(found: "TaskDetail") -> None:
+def _say_rollout(found: TaskDetail) -> None:
     if rollout := found.rollout:
         counts = rollout.agreement
         say(

@@ -9,7 +9,7 @@ import json
 import logging
 import time
 from contextlib import ExitStack, suppress
-from typing import IO, Any, TypeVar
+from typing import IO, Any
 
 from fastapi import WebSocket, WebSocketDisconnect
 from pydantic import BaseModel
@@ -27,8 +27,6 @@ from auricle_server.request.intake import Intake
 from auricle_server.request.uploads import IDLE_S, deadline, parsed
 from auricle_server.telemetry.metrics import Metrics
 from auricle_server.trace import CURRENT, Trace
-
-M = TypeVar("M", bound=BaseModel)
 
 EXPIRY_S = 600  # with no job
 MAX_JOBS = 8  # at once
@@ -157,7 +155,7 @@ class Session:
         header = b"authorization", f"Bearer {message.key}".encode()
         return HTTPConnection({"type": "websocket", "headers": [header]})
 
-    async def _receive(self, model: type[M]) -> M:
+    async def _receive[M: BaseModel](self, model: type[M]) -> M:
         return parsed(model, (await self._next("text")).encode())
 
     async def _next(self, kind: str) -> Any:

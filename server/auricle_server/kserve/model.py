@@ -74,7 +74,7 @@ def clips(tensors: Sequence[Tensor]) -> Iterator[bytes]:
         raise inputs["sample_rate"].refusal("must hold one rate, or one for each clip")
     if not SOURCE_RATES[0] <= rates.min() <= rates.max() <= SOURCE_RATES[-1]:
         raise inputs["sample_rate"].refusal(f"must be {SOURCE_RATES[0]} to {SOURCE_RATES[-1]} Hz")
-    return map(as_wav, samples, np.resize(rates, len(samples)).tolist())
+    return map(as_wav, samples, np.resize(rates, len(samples)).tolist(), strict=True)
 
 
 def wanted(request: InferRequest) -> dict[str, bool]:

@@ -1,7 +1,7 @@
 """The parameters that several routes take. A task's revision is its `ETag` and `If-Match`."""
 
 import re
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 from fastapi import Depends, Header, Query, Response
 
@@ -38,8 +38,6 @@ async def _event_options(
 Events = Annotated[EventOptions, Depends(_event_options)]
 
 
-R = TypeVar("R", Publication, Pruning, TaskDetail)
-
 IfMatch = Annotated[str | None, Header(description="The task's ETag. 412 if it has another")]
 
 
@@ -52,6 +50,6 @@ def expected(if_match: str | None) -> int | None:
     return int(found[2])
 
 
-def tagged(response: Response, reply: R) -> R:
+def tagged[R: (Publication, Pruning, TaskDetail)](response: Response, reply: R) -> R:
     response.headers["ETag"] = f'"{reply.revision}"'
     return reply

@@ -6,7 +6,7 @@ from collections.abc import AsyncGenerator, AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass
 from tempfile import SpooledTemporaryFile
-from typing import IO, Any, BinaryIO, TypeVar, cast
+from typing import IO, Any, BinaryIO, cast
 
 from pydantic import BaseModel, ValidationError
 from python_multipart.exceptions import FormParserError
@@ -16,8 +16,6 @@ from starlette.requests import ClientDisconnect, Request
 from auricle.api.schema import describe
 from auricle.errors import BadRequest, TooLarge, TooSlow, Unavailable
 from auricle_server.request.multipart import Form, PartFile, as_text
-
-M = TypeVar("M", bound=BaseModel)
 
 IDLE_S = 30  # the longest pause, and the time allowed before the rate below applies
 MIN_BYTES_PER_S = 2000
@@ -98,13 +96,13 @@ def spooling() -> Iterator[None]:
         ) from error
 
 
-async def json_body(request: Request, model: type[M]) -> M:
+async def json_body[M: BaseModel](request: Request, model: type[M]) -> M:
     """FastAPI would read a body of any size, and before the token is checked."""
     data = b"".join([chunk async for chunk in _chunks(request, _JSON_BYTES)])
     return parsed(model, data)
 
 
-def parsed(model: type[M], data: bytes) -> M:
+def parsed[M: BaseModel](model: type[M], data: bytes) -> M:
     try:
         return model.model_validate_json(data)
     except ValidationError as error:
@@ -118,7 +116,7 @@ def deadline(start: float, size: int) -> float:
     return min(asyncio.get_running_loop().time(), start + size / MIN_BYTES_PER_S) + IDLE_S
 
 
-async def _chunks(request: Request, max_bytes: int) -> AsyncGenerator[bytes, None]:
+async def _chunks(request: Request, max_bytes: int) -> AsyncGenerator[bytes]:
     too_large = TooLarge(f"The upload is over the limit of {max_bytes // 2**20} MB. Send less.")
     if int(request.headers.get("content-length", 0)) > max_bytes:
         raise too_large
@@ -130,7 +128,7 @@ async def _chunks(request: Request, max_bytes: int) -> AsyncGenerator[bytes, Non
                     chunk = await anext(stream)
         except StopAsyncIteration:
             return
-        except (TimeoutError, ClientDisconnect):
+        except TimeoutError, ClientDisconnect:
             raise TooSlow(
                 f"The upload paused for {IDLE_S} s, fell under {MIN_BYTES_PER_S} bytes a second, "
                 f"or was the slowest of {MAX_WAITING}. Send it again."

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Query, Request, Response
 from pydantic import Field
@@ -18,8 +18,6 @@ from auricle_server.request.parameters import IfMatch, expected, tagged
 from auricle_server.request.uploads import json_body, openapi_body, openapi_json, upload
 from auricle_server.service import Service
 from auricle_server.telemetry.metrics import Metrics
-
-T = TypeVar("T")
 
 
 class Live(Closed):
@@ -41,7 +39,7 @@ class _Signed:
     by: str
     revision: int | None
 
-    async def write(self, method: Callable[..., T], *arguments: Any) -> T:
+    async def write[T](self, method: Callable[..., T], *arguments: Any) -> T:
         return await self.service.call(
             lambda runtime: method(TaskWrites(runtime, self.by), *arguments, revision=self.revision)
         )

@@ -24,7 +24,7 @@ class LogQueue(QueueHandler):
     A record's `fields`, given as an extra, go on its line.
     """
 
-    queue: "queue.Queue[logging.LogRecord]"
+    queue: queue.Queue[logging.LogRecord]
 
     def __init__(self, form: LogFormat, descriptor: int = _STDERR) -> None:
         super().__init__(queue.Queue(MAX_WAITING))

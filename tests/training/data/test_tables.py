@@ -79,7 +79,7 @@ def workbook(path, rows, merged):
         return f'<c r="{place}"><v>{value}</v></c>'
 
     grid = "".join(
-        f'<row r="{n}">{"".join(map(cell, [f"{c}{n}" for c in "BCD"], row))}</row>'
+        f'<row r="{n}">{"".join(map(cell, [f"{c}{n}" for c in "BCD"], row, strict=False))}</row>'
         for n, row in enumerate(rows, 3)
     )
     office = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"

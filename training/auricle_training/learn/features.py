@@ -7,7 +7,7 @@ import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from functools import cache
-from itertools import islice
+from itertools import batched
 from pathlib import Path
 
 import numpy as np
@@ -35,7 +35,7 @@ class Features:
         self, branch: Branch, learned: Tensors, windows: Iterable[Floats], *, int8: bool = False
     ) -> Iterator[Floats]:
         """Each window's features. If all are in the cache, no graph is loaded."""
-        engine, windows = self.engine, iter(windows)
+        engine = self.engine
         graph = branch.graph.model_copy(update={"int8": int8})
         load = cache(lambda: engine.branch(branch.front_end, graph, learned))
         runner = engine.runner(graph.backbone)
@@ -44,7 +44,7 @@ class Features:
         for name in sorted(learned):
             prefix.update(learned[name].tobytes())
         with closing(_Cache()) as kept:
-            while batch := list(islice(windows, _AT_ONCE)):
+            for batch in batched(windows, _AT_ONCE):
                 keys = [hashlib.sha256(prefix.digest() + x.tobytes()).digest() for x in batch]
                 found = kept.read(keys)
                 if missing := {k: x for k, x in zip(keys, batch, strict=True) if k not in found}:

@@ -68,7 +68,7 @@ class Index:
         device: str = "auto",
         example: Span | None = None,
         progress: Progress | None = None,
-    ) -> "Index":
+    ) -> Index:
         """Embeds those of the files that `folder` lacks, at a sample rate that suits `example`."""
         needed = rate_for(example) if example else RATE
         engine = Engine(Backbones(backbone or defaults.WHISPER), device)
@@ -77,7 +77,7 @@ class Index:
         folder = folder or defaults.cache_folder() / "index"
         return cls(list(distinct), folder, Embedder(engine, rate), progress or Progress())
 
-    def suited_to(self, example: Span, progress: Progress) -> "Index":
+    def suited_to(self, example: Span, progress: Progress) -> Index:
         """This index, or one of the same files at a higher rate if the example needs that."""
         if example not in self._rates:
             self._rates[example] = rate_for(example, self.duration_of(example.file))

@@ -41,7 +41,7 @@ class Targets:
     examples: int
 
     @classmethod
-    def of(cls, yes: Sequence[int], no: Sequence[int], unlabelled: int) -> "Targets":
+    def of(cls, yes: Sequence[int], no: Sequence[int], unlabelled: int) -> Targets:
         """From the number of windows that each decision has."""
         sizes = [*yes, *no, *[1] * unlabelled]
         decision = np.repeat(np.arange(len(sizes)), sizes)

@@ -26,7 +26,7 @@ class Answers(NamedTuple):
     no: tuple[Span, ...]
 
     @classmethod
-    def of(cls, decisions: Sequence[Decision], label: str) -> "Answers":
+    def of(cls, decisions: Sequence[Decision], label: str) -> Answers:
         """A no to another label says nothing of this one. A yes to another is a no to this."""
         taught = [x for x in decisions if not x.stratum]
         yes = [x.span for x in taught if x.label == label]

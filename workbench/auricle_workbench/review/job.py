@@ -4,13 +4,10 @@ import logging
 import time
 from collections.abc import Callable, Iterable
 from threading import Lock, Thread
-from typing import TypeVar
 
 from auricle.api.escaping import plain
 from auricle.errors import AuricleError
 from auricle_training.progress import Progress
-
-T = TypeVar("T")
 
 _SETTLING_S = 10  # before which the pace says little
 _log = logging.getLogger("auricle")
@@ -45,7 +42,7 @@ class Job(Progress):
     def say(self, message: str) -> None:
         _log.info("%s", "\n".join(map(plain, message.split("\n"))))
 
-    def track(self, items: Iterable[T], title: str, total: int) -> Iterable[T]:
+    def track[T](self, items: Iterable[T], title: str, total: int) -> Iterable[T]:
         self.share, start = 0, time.monotonic()
         try:
             for done, item in enumerate(items, start=1):

@@ -111,7 +111,7 @@ class Results:
             lines = [self._parse(text) for text in texts if text.strip()]
             if not lines and not self._csv and not data.startswith(b'{"file"'):
                 raise ValueError
-        except (ValueError, LookupError, TypeError, csv.Error):
+        except ValueError, LookupError, TypeError, csv.Error:
             raise BadRequest(
                 f"{out} is not as this command wrote it, so it cannot resume. Choose another --out."
             ) from None

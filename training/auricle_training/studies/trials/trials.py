@@ -4,7 +4,7 @@ import dataclasses
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import batched
 from pathlib import Path
 from typing import Any
 
@@ -82,7 +82,7 @@ class _InTorch(Features):
         self, branch: Branch, learned: Tensors, windows: Iterable[Floats], *, int8: bool = False
     ) -> Iterator[Floats]:
         spectrograms = map(branch.front_end.spectrogram, windows)
-        while batch := list(islice(spectrograms, self._encoder.rows)):
+        for batch in batched(spectrograms, self._encoder.rows):
             yield from self._encoder.features(np.stack(batch))
 
 
