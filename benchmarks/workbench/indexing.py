@@ -47,12 +47,19 @@ def indexing(bench: Bench) -> Rows:
     _run(bench, clip, [clip], index)  # the first use on a machine compiles the model
 
     seconds, peak_mb = _run(bench, clip, [recordings], index)
+    again_s, _ = _run(bench, clip, [recordings], index)
     yield {
         "step": "the command, with no index",
         "hours": minutes / 60,
         "s": seconds,
         "times real time": minutes * _FILE_S / seconds,
         "peak MB": peak_mb,
+    }
+    yield {
+        "step": "the same, less the time of running it again",
+        "hours": minutes / 60,
+        "s": seconds - again_s,
+        "times real time": minutes * _FILE_S / (seconds - again_s),
     }
 
     hours = bench.size(100, 0.1)

@@ -46,9 +46,10 @@ def similarity(index: Index, examples: Examples, sound: Floats) -> Floats:
     # The generated signal keeps the centre apart from recordings that hold only one sound.
     windows.append(signal(embedder.branch.front_end))
     *mixes, other = embedder.vectors(embedder.features(windows))
-    sample = np.vstack([index.vectors(index.spread(_SAMPLE)), other])
+    sample: Floats = np.vstack([index.vectors(index.spread(_SAMPLE)), other])
     centre: Floats = sample.mean(0)
-    axes, lost = _main_directions(sample - centre)
+    sample -= centre
+    axes, lost = _main_directions(sample)
 
     query = np.array(mixes) - centre
     query /= np.sqrt(_squares(np.square(query).sum(1), query @ axes, lost))[:, None]

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 from itertools import count, pairwise
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft
 
 from auricle.audio.floor import HOPS, STEP
@@ -16,6 +17,7 @@ from auricle.audio.front_end import Floats
 
 PART = 240  # hops that are placed together, and stored together
 _BANDS = 16
+_PROMINENT = 1.08  # over the lowest nearby. Steady noise has peaks too, which are no sounds
 _APART = HOPS - 1  # hops between two centred windows, at least
 
 
@@ -45,6 +47,8 @@ def place(samples: Floats, window: int) -> list[int]:
     centred = _centred(samples, window)[: last + 1]
     chosen, free = {0, last}, np.ones(last + 1, np.bool_)
     peaks = np.flatnonzero(np.diff(np.r_[True, np.diff(centred) > 0, False].astype(int)) < 0)
+    lowest = sliding_window_view(np.pad(centred, HOPS, "edge"), 2 * HOPS + 1).min(1)
+    peaks = peaks[centred[peaks] > _PROMINENT * lowest[peaks]]
     for peak in peaks[np.argsort(-centred[peaks], kind="stable")].tolist():
         if free[peak]:
             chosen.add(peak)
