@@ -243,3 +243,14 @@ def test_a_plain_wav_gives_what_ffmpeg_gives(codec, monkeypatch):
         ours, _ = read(data, 22_050)
     monkeypatch.setattr("auricle.audio.decode.recording.plain_wav", lambda _: None)
     np.testing.assert_array_equal(ours, read(data, 22_050)[0])
+
+
+def test_a_file_that_gives_less_than_is_asked_for_loses_no_audio():
+    class Unbuffered(io.BytesIO):
+        def read(self, size=-1):
+            return super().read(min(size, 4095))
+
+    data = wav(noise(17))
+    with Recording(Unbuffered(data)) as recording:
+        samples = np.concatenate(list(recording.blocks(16_000)))
+    np.testing.assert_array_equal(samples, read(data)[0])

@@ -38,11 +38,13 @@ class PlainWav:
         return self.length / self.sample_rate
 
     def pieces(self, size: int) -> Iterator[Samples]:
-        width = self.dtype.itemsize
-        for at in range(0, self.length, size):
-            data = self.view.peek(self.start + at * width, min(size, self.length - at) * width)
-            if count := len(data) // width:  # a file can shrink while it is read
-                yield Samples(self.sample_rate, np.frombuffer(data, self.dtype, count)[None])
+        width, at = self.dtype.itemsize, 0
+        # A read may give less than was asked for, and a file can shrink meanwhile.
+        while data := self.view.peek(self.start + at * width, min(size, self.length - at) * width):
+            if not (count := len(data) // width):
+                return
+            yield Samples(self.sample_rate, np.frombuffer(data, self.dtype, count)[None])
+            at += count
 
 
 def plain_wav(view: View) -> PlainWav | None:
