@@ -73,3 +73,25 @@ def test_a_task_that_makes_no_mistake_on_negatives_doubts_fewer_of_its_own_sound
 
     assert {(x.label, x.status) for x in (hear(file, x) for x in noisier)} == {("low", "ok")}
     assert file.manifest.max_distance > 0.5
+
+
+def test_negatives_that_could_not_be_held_out_loosen_no_limit(run, folder, tmp_path):
+    only = write(tmp_path / "other.wav", noise(30))
+
+    file = run(folder(BEEPS), method="linear", negatives=(only,))
+
+    assert file.manifest.max_distance < 0.5
+
+
+def test_a_recording_with_no_annotation_is_mined(plan, engine, said, tmp_path):
+    header = "Selection\tBegin Time (s)\tEnd Time (s)\tSpecies\n"
+    for number in range(5):
+        write(tmp_path / f"field/{number}.wav", beep(3000)(number))
+        (tmp_path / f"field/{number}.Table.1.selections.txt").write_text(header + "1\t0\t1\towl\n")
+        lookalike = np.concatenate([noise(2, seed=number), beep(2900)(number), noise(2)])
+        write(tmp_path / f"field/empty{number}.wav", lookalike)
+        (tmp_path / f"field/empty{number}.Table.1.selections.txt").write_text(header)
+    made = plan(tmp_path / "field")
+    run = Run(made, Features(engine), tmp_path, said)
+
+    assert mine_negatives(run, fit_classifier(run, made.branches, made.learned, range(FOLDS)))

@@ -107,8 +107,8 @@ def _thresholded(plan: Plan, fit: Fit) -> tuple[Label, ...]:
 
 def _with_limits(plan: Plan, fit: Fit) -> Fit:
     head = fit.file(plan).head()
-    events, wrong = [], []
-    for index, clip in fit.held_out.by_clip(plan, head).items():
+    clips, events, wrong = fit.held_out.by_clip(plan, head), [], []
+    for index, clip in clips.items():
         if not (label := plan.labels[head.best(clip.scores)]).background:
             events.append(clip)
             if label.name not in plan.examples.clips[index].labels:
@@ -117,7 +117,7 @@ def _with_limits(plan: Plan, fit: Fit) -> Fit:
         return fit
     limit = usual_limit([clip.distance for clip in events])
     least = -usual_limit([-lead(clip.scores) for clip in events])
-    if any(plan.examples.stretches):
+    if any(plan.examples.stretches[index] for index in clips):
         # Other sounds were tried too. A limit that is far from every mistake only loses events.
         limit = max(limit, (limit + min((x.distance for x in wrong), default=_UNRELATED)) / 2)
         least = min(least, (least + max((lead(x.scores) for x in wrong), default=0)) / 2)

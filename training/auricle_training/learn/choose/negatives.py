@@ -12,7 +12,6 @@ from auricle.audio.front_end import Floats
 from auricle.audio.windows import Window
 from auricle_training.learn.fit import RIDGE_GAIN, Fit, Run
 from auricle_training.plan import Plan
-from auricle_training.prepare.cutting import is_span
 from auricle_training.prepare.decode import decode_clips
 from auricle_training.prepare.variations import isolated
 
@@ -68,7 +67,7 @@ def _scan(plan: Plan) -> tuple[int, Iterator[tuple[int, Floats]]]:
     """About how many windows there are, and each with the clip that it is a variation of."""
     owners, size = _owners(plan), plan.examples.size
     rate = plan.branches[0].front_end.sample_rate
-    spans = [x for x in plan.clips if is_span(x) and (x.path, x.labels) in owners]
+    spans = [x for x in plan.clips if (x.path, x.labels) in owners]
     samples_in_all = sum(plan.durations_s.get(clip, 0) for clip in spans) * rate
     step = max(size // HOPS, math.ceil(samples_in_all / _SCANNED))
 
