@@ -94,11 +94,11 @@ def test_each_step_is_given_only_when_it_is_needed(show, counts, options, steps)
 
 def test_a_multi_label_task_can_miss_a_label_or_add_one(show):
     counts = {("a b", "a"): 3, ("a", "a b"): 1, ("a", "a hum"): 5, ("hum", ""): 2, ("b", "b"): 1}
-    shown = show(counts, ["a", "b", "hum"], output="sigmoid")
-    assert "8 of 12 clips" in texts(shown, ".lead")[0]
+    shown = show(counts | {("a", "a b hum"): 1}, ["a", "b", "hum"], output="sigmoid")
+    assert "8 of 13 clips" in texts(shown, ".lead")[0]
     assert texts(shown, "h3") == [
         "It missed “b” in 3 of 4 clips",
-        "It heard “b” in 1 of 9 clips of “a”",
+        "It heard “b” in 2 of 10 clips of “a”",
     ]
 
 

@@ -29,6 +29,8 @@ def mistaken(verdict: Verdict, background: Set[str]) -> list[Pair]:
     added = sorted(verdict.found - set(verdict.truth))
     if {*missed, *added} <= background and not (missed and added):
         return []
+    if not missed:  # background beside the right labels is not a miss of them
+        added = [label for label in added if label not in background]
     instead: Sequence[str | None] = added or [None]
     return list(product(missed or verdict.truth, instead))
 
