@@ -81,6 +81,7 @@ def test_a_frame_of_arrays_is_learnt_at_their_rate(backbone, tmp_path, capsys):
     [
         ({"method": "lineer"}, "method: Input should be 'auto'"),
         ({"window": 2}, "no argument 'window'.*window_s"),
+        ({"groupby": "site"}, "no argument 'groupby'.*group_by"),
         ({"window_s": 60}, "window_s: .* 10"),
         ({"method": "linear", "epochs": 3}, "has no epochs"),
         ({"negatives": ["absent"]}, "absent does not exist"),

@@ -1,6 +1,7 @@
 """`auricle.train`: what the command does, for a program or a notebook."""
 
 import html
+import inspect
 import os
 from collections.abc import Iterable
 from dataclasses import fields
@@ -78,7 +79,8 @@ def train(
 
     A DataFrame has a table's columns, such as `file` and `label`. Its paths start at `root`, or
     else at the current folder. In place of a path it may hold a file's bytes, or an array whose
-    rate is in a column `sample_rate` or in that argument.
+    rate is in a column `sample_rate` or in that argument. Rows that a column `file` then says are
+    from one recording stay on one side of each split.
 
     Nothing is kept until the task is saved. With `out`, the task and its report are written there,
     and the same call resumes a run that was stopped.
@@ -129,7 +131,9 @@ def _source(
 def _options(**given: Any) -> Options:
     known = [field.name for field in fields(Options)]
     if unknown := sorted(given.keys() - known):
-        raise BadRequest(f"train has no argument {unknown[0]!r}. It has {', '.join(known)}.")
+        own = [name for name in inspect.signature(train).parameters if name != "options"]
+        names = ", ".join(dict.fromkeys(own + known))
+        raise BadRequest(f"train has no argument {unknown[0]!r}. It has {names}.")
     for name in given.keys() & {"negatives", "background", "foreground"}:
         values = given[name]
         given[name] = [values] if isinstance(values, str | os.PathLike) else values

@@ -73,7 +73,7 @@ def test_audio_in_the_frame_is_written_once_at_its_rate(read):
     first, second = tone(440, 3), {"array": tone(880).tolist(), "sampling_rate": 8000, "path": "x"}
     clips = read(FRAME.assign(audio=[first, first, second]), rate=22_050)
     assert [replace(x, path=x.path.name) for x in clips] == [
-        replace(x, path=name)
+        replace(x, path=name, group=x.path.name)
         for x, name in zip(read(FRAME), ["row-0"] * 2 + ["row-2"], strict=True)
     ]
     rates = [int.from_bytes(x.path.read_bytes()[24:28], "little") for x in clips]
@@ -100,3 +100,42 @@ def test_audio_in_the_frame_is_written_once_at_its_rate(read):
 def test_a_fault_is_named_with_its_row(read, frame, cause):
     with pytest.raises(BadData, match=cause):
         read(frame)
+
+
+CALLS = pandas.DataFrame(
+    {"Selection": [1, 2], "Begin Time (s)": [0.5, 2], "End Time (s)": [1, 2.5], "Species": "owl"}
+)
+
+
+@pytest.mark.parametrize("copy", [np.copy, wav], ids=["arrays", "bytes"])
+def test_rows_with_copies_of_a_recording_do_not_make_each_others_calls_background(read, copy):
+    clips = read(CALLS.assign(audio=[copy(tone(440, 3)) for _ in range(2)]), rate=16_000)
+    assert [x.labels for x in clips] == [("background",), ("owl",)] * 2 + [("background",)]
+    assert len({x.path for x in clips}) == 1
+
+
+CUTS = pandas.DataFrame(
+    {
+        "file": ["site1.wav", "site1.wav", "site2.wav"],
+        "audio": [tone(440), tone(550), tone(660)],
+        "label": ["dog", "owl", "owl"],
+    }
+)
+
+
+def test_arrays_that_were_cut_from_one_file_stay_in_one_group(read):
+    assert [x.group for x in read(CUTS, rate=16_000)] == ["site1.wav", "site1.wav", "site2.wav"]
+    assert [x.group for x in read(CUTS.assign(group=[1, 2, 3]), rate=16_000)] == ["1", "2", "3"]
+    assert not any(x.group for x in read(CUTS.assign(file=["a", "b", None]), rate=16_000))
+
+
+@pytest.mark.parametrize("flag", ["group_by", "label_from"])
+def test_an_expression_is_refused_where_the_audio_has_no_path(read, flag):
+    with pytest.raises(BadData, match="holds its audio"):
+        read(CUTS, rate=16_000, **{flag: r"(\d+)"})
+
+
+def test_other_columns_of_samples_are_not_written_out(tmp_path):
+    frame = FRAME.assign(pcm=[np.zeros(999, np.int16)] * 3, data=[bytes(999)] * 3)
+    table = FrameReader(frame, tmp_path, None).table(tmp_path)
+    assert max(len(cell) for row in table.rows for cell in row.cells) < 20

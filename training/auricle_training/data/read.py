@@ -90,6 +90,8 @@ def _read(
         if asks_for_table or not path.is_dir():
             _require_table(source, sources, locator)
         column = _column_named(group_by, sources)
+        if label_from is not None or (group_by is not None and not column):
+            _require_paths(source)
         if sources.tables:
             data = _note_unlisted(read_clip_tables(sources.tables, locator, column), root, files)
         elif sources.annotated:
@@ -133,6 +135,14 @@ def _require_table(source: Path | Table, sources: Sources, locator: Locator) -> 
         )
     table = sources.headless[0] if is_folder else source
     raise BadData(explain(table, locator.audio, sources.label_column, sources.file_pattern))
+
+
+def _require_paths(source: Path | Table) -> None:
+    if isinstance(source, Table) and source.holds_audio:
+        raise BadData(
+            f"As {source} holds its audio, there are no paths for an expression to match. Put the "
+            "labels or groups in a column, and give its name as label_column or group_by."
+        )
 
 
 def _tables(sources: Sources) -> list[Table]:

@@ -90,6 +90,7 @@ def _read_rows(
         raise BadData(f"{table} has nothing in its {empty} column. Add a row for each clip.")
     fold, split = table.filled_column(columns.FOLD), table.filled_column(columns.SPLIT)
     group = table.column([group_column]) if group_column else table.filled_column(layout.groups)
+    group = table.origin if group is None else group
     # UrbanSound8K's start and end are times in the source recording, not in the slice.
     spans = None if layout.is_published else SpanReader(table)
     labels, label_notes = read_labels(table, label)

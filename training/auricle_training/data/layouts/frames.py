@@ -1,9 +1,11 @@
 """A pandas DataFrame as a table, so that it is read as the same table in a file would be."""
 
+import hashlib
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import timedelta
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -14,12 +16,15 @@ from auricle.api.inputs.arrays import as_wav, is_array
 from auricle.errors import AuricleError, BadData
 from auricle_training.data.tables import columns
 from auricle_training.data.tables.files import as_cell
+from auricle_training.data.tables.label_cells import is_blank
 from auricle_training.data.tables.table import Row, Table
 
 _SAMPLES = "array", "samples", "waveform", "signal"
 _RATES = "samplerate", "samplingrate", "sr"
 _NAMES_FILES = {*columns.FILE, "beginpath", "beginfile"}
+_TIMES = {*columns.START, *columns.OFFSET}
 _MOST_NUMBERS = 32  # more are features and not labels, and would be slow to write out
+_MOST_BYTES = 256  # likewise
 
 
 @dataclass(frozen=True)
@@ -39,7 +44,9 @@ class FrameReader:
     def __init__(self, frame: pandas.DataFrame, scratch: Path, sample_rate: int | None) -> None:
         self.used_rate = False  # whether an array had no rate but `sample_rate`
         self._frame, self._scratch, self._rate = _with_index(frame), scratch, sample_rate
-        self._written: dict[tuple[int, Any], str] = {}  # the rows of a recording share its array
+        # The rows of a recording share its array, or else each has a copy, as after Parquet.
+        self._by_identity: dict[tuple[int, Any], str] = {}
+        self._by_content: dict[tuple[Any, bytes], str] = {}
 
     def table(self, root: Path) -> Table:
         if not root.is_dir():
@@ -50,9 +57,14 @@ class FrameReader:
         # Audio in the frame wins over a column of names, which may only say where it came from.
         audio = next((i for i, x in enumerate(keys) if _is_audio_column(x, values[i])), None)
         rate = next((i for i, key in enumerate(keys) if key in _RATES), None)
+        origin = None if audio is None else _origin(keys, values)
         if audio is not None:
-            rates = [None] * len(self._frame) if rate is None else values[rate]
-            values[audio] = list(map(self._file, range(len(rates)), values[audio], rates))
+            rows_at = range(len(self._frame))
+            rates = [None] * len(rows_at) if rate is None else values[rate]
+            # Whole clips that merely sound the same stay apart, as their files would.
+            unnamed = [None] * len(rows_at) if _TIMES.intersection(keys) else rows_at
+            sources = unnamed if origin is None else values[origin]
+            values[audio] = list(map(self._file, rows_at, values[audio], rates, sources))
             header[audio] = header[audio] if keys[audio] in columns.FILE else "audio"
         elif (columns.is_raven(keys) or columns.is_birdnet(keys)) and not {*keys} & _NAMES_FILES:
             raise BadData(
@@ -65,9 +77,13 @@ class FrameReader:
         rows = [Row(n, list(row)) for n, row in enumerate(zip(*cells, strict=True)) if any(row)]
         spent = () if audio is None or rate is None else (rate,)
         path = Path(os.path.abspath(root)) / "<DataFrame>"
-        return FrameTable(path, header, rows, file=audio, spent=spent)
+        held = audio is not None and bool(self._by_content)
+        return FrameTable(
+            path, header, rows, file=audio, spent=spent, holds_audio=held, origin=origin
+        )
 
-    def _file(self, position: int, audio: Any, rate: Any) -> Any:
+    def _file(self, position: int, audio: Any, rate: Any, source: Any) -> Any:
+        """Equal audio from one `source` is one file."""
         if isinstance(audio, Mapping):  # as Hugging Face's `datasets` gives it
             rate = audio.get("sampling_rate", rate)
             held = (audio[x] for x in ("array", "bytes", "path") if audio.get(x) is not None)
@@ -76,15 +92,17 @@ class FrameReader:
             return audio
         if rate is None and not isinstance(audio, bytes):
             rate, self.used_rate = self._rate, True
-        if (key := (id(audio), rate)) not in self._written:
-            path = self._scratch / f"row-{position}"
+        if (key := (id(audio), rate)) not in self._by_identity:
             try:
                 samples = np.array(audio) if isinstance(audio, list) else audio
-                path.write_bytes(audio if isinstance(audio, bytes) else as_wav(samples, rate))
+                data = audio if isinstance(audio, bytes) else as_wav(samples, rate)
             except AuricleError as error:
                 raise BadData(f"{_where(position)}: {error}") from None
-            self._written[key] = str(path)
-        return self._written[key]
+            if (content := (source, hashlib.sha256(data).digest())) not in self._by_content:
+                (path := self._scratch / f"row-{position}").write_bytes(data)
+                self._by_content[content] = str(path)
+            self._by_identity[key] = self._by_content[content]
+        return self._by_identity[key]
 
 
 def _where(position: int) -> str:
@@ -106,6 +124,16 @@ def _values(column: pandas.Series) -> list[Any]:
     return [None if absent else x for x, absent in zip(column.tolist(), column.isna(), strict=True)]
 
 
+def _origin(keys: list[str], values: list[list[Any]]) -> int | None:
+    """A column with a file's name in every row."""
+    named = (i for name in columns.FILE for i, key in enumerate(keys) if key == name)
+    return next((i for i in named if all(map(_is_name, values[i]))), None)
+
+
+def _is_name(value: Any) -> bool:
+    return isinstance(value, str | os.PathLike) and not is_blank(str(value))
+
+
 def _is_audio_column(key: str, values: list[Any]) -> bool:
     held = (isinstance(value, Mapping) or _is_audio(value) for value in values)
     return key in (*columns.FILE, *_SAMPLES) and any(held)
@@ -116,11 +144,13 @@ def _is_audio(value: Any) -> bool:
 
 
 def _cell(value: Any) -> str:
+    if isinstance(value, bytes) and len(value) > _MOST_BYTES:
+        return "bytes"
     if isinstance(value, timedelta):
         return f"{value.total_seconds()} s"
     if isinstance(value, np.ndarray | list | tuple | set | frozenset):
         items = np.ravel(value) if isinstance(value, np.ndarray) else value
-        if len(items) > _MOST_NUMBERS and isinstance(next(iter(items)), float | np.floating):
+        if len(items) > _MOST_NUMBERS and isinstance(next(iter(items)), Real):
             return "numbers"
         return as_cell([x if isinstance(x, dict) else as_cell(x) for x in items])
     return as_cell(value)

@@ -27,6 +27,8 @@ class Table:
     spent: tuple[int, ...] = ()  # those that an added column was made from
     notes: tuple[str, ...] = ()  # on how the label column was made
     is_rewritten: bool = False  # its times are a reader's, so an empty one is meant
+    holds_audio: bool = False  # its files were written from its cells, so their paths mean nothing
+    origin: int | None = None  # then, a column that names the recordings which the audio is from
 
     def __str__(self) -> str:
         return f"{self.path}, sheet {self.sheet!r}" if self.sheet else str(self.path)
