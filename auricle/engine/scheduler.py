@@ -30,6 +30,15 @@ class _Job[K: Hashable, In, Out]:
 class _Queue[K: Hashable, In, Out]:
     free_lanes: int
     waiting: list[_Job[K, In, Out]] = field(default_factory=list)
+    due: dict[str, float] = field(default_factory=dict)  # by task: its jobs are no older than this
+
+    def next_after(self, task: str, start: float) -> _Job[K, In, Out]:
+        """The task has had a lane since `start`, and each other one that waits may have as long."""
+        now, others = time.perf_counter(), {x.ticket.task for x in self.waiting} - {task}
+        self.due[task] = now + (now - start) * len(others)
+        job = min(self.waiting, key=lambda x: max(x.since, self.due.get(x.ticket.task, 0)))
+        self.waiting.remove(job)
+        return job
 
 
 class Scheduler[K: Hashable, In, Out]:
@@ -37,7 +46,7 @@ class Scheduler[K: Hashable, In, Out]:
 
     A caller that finds a lane free runs its pass at once, on its own thread. Others wait. When a
     pass ends, its lane goes to the first waiter, who takes along the waiting jobs with its key.
-    The rest of that task's jobs go to the back, so a busy task cannot keep another waiting.
+    Tasks share the time evenly, so neither many jobs nor slow ones keep another task waiting.
 
     A CPU gives `run_aside`, a pass on half of a lane's threads. Long work then has a queue of its
     own, and leaves those threads free while short work is about. A short request starts at once,
@@ -145,10 +154,11 @@ class Scheduler[K: Hashable, In, Out]:
             raise
 
     def _lead(self, queue: _Queue[K, In, Out], leader: _Job[K, In, Out]) -> None:
-        jobs = [leader]
+        jobs, start = [leader], time.perf_counter()
         try:
             if queue is not self._queue:
                 self._long_passes.take()
+                start = time.perf_counter()
             leader.ticket.check()
             jobs = self._batch(queue, leader)
             last_lane = queue is not self._queue and not queue.free_lanes
@@ -161,9 +171,10 @@ class Scheduler[K: Hashable, In, Out]:
             if not leader.ticket.spare:
                 self._last_work = time.monotonic()
             if queue.waiting:
-                queue.waiting.sort(key=lambda job: job.ticket.task == leader.ticket.task)
-                jobs.insert(0, queue.waiting.pop(0))  # woken first, as the lane stands idle
+                # Woken first, as the lane stands idle.
+                jobs.insert(0, queue.next_after(leader.ticket.task, start))
             else:
+                queue.due.clear()
                 queue.free_lanes += 1
         for job in jobs:
             job.woken.set()

@@ -22,9 +22,10 @@ class ShortWork:
         self._lock = threading.Lock()
 
     def count(self, within_s: float = _GRACE_S) -> int:
-        since = time.monotonic() - within_s
-        with self._lock:
-            return sum(end > since and not ticket.long for ticket, end in self._ends.items())
+        # No lock: `Turns` calls this under its own, which the garbage collector may want under
+        # this one, to end a failed request's turn.
+        since, ends = time.monotonic() - within_s, self._ends.copy()
+        return sum(end > since and not ticket.long for ticket, end in ends.items())
 
     def expected(self) -> bool:
         """Whether there has been any of late, so that more is likely."""

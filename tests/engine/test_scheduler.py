@@ -95,6 +95,24 @@ def test_a_quiet_task_does_not_wait_behind_a_busy_ones_queue():
     assert [row for _, (row,) in passes] == [1, 6, 2, 3, 4]
 
 
+def test_tasks_share_the_time_and_not_the_number_of_passes():
+    passes = []
+
+    def run(key, rows):
+        passes.append(key)
+        if key == "slow":
+            wait_until(lambda: scheduler.waiting == 12 or passes.count("slow") > 1)
+            time.sleep(0.3 * (len(passes) == 1))
+        return rows
+
+    scheduler = Scheduler(run, 1, 1)
+    with ThreadPoolExecutor(13) as threads:
+        for task in ["slow"] * 3 + ["quick"] * 10:
+            threads.submit(scheduler.submit, task, [1], Ticket(task))
+            wait_until(lambda: passes)
+    assert passes == ["slow", *["quick"] * 10, "slow", "slow"]
+
+
 def test_a_job_whose_caller_left_runs_no_pass():
     passes, calls = queued([("a", [1], Ticket(abandoned=True)), ("a", [2])], max_batch=2)
     assert passes == [("a", [2])] and isinstance(calls[0].exception(), Abandoned)
@@ -166,6 +184,25 @@ def test_long_work_gives_way_to_short_work_and_still_gets_its_share():
         places.end()
         places.take()
     assert time.monotonic() - start >= 0.02 / turns.LONG_SHARE
+
+
+def test_a_failed_requests_turn_may_end_wherever_the_garbage_collector_runs():
+    places, collected = turns.Turns(1, short := turns.ShortWork()), threading.Event()
+
+    class Collecting(Ticket):
+        @property
+        def long(self):
+            if threading.current_thread() is counting:
+                threading.Thread(target=places.take, daemon=True).start()
+                time.sleep(0.1)
+                places.end()  # as closing its `decoding` does
+                collected.set()
+            return False
+
+    with short.step(Collecting()):
+        counting = threading.Thread(target=short.expected, daemon=True)
+    counting.start()
+    assert collected.wait(5)
 
 
 def test_a_rows_time_is_from_full_batches():
