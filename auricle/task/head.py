@@ -19,7 +19,7 @@ Scores = NDArray[np.float64]
 @dataclass(frozen=True, slots=True)
 class Scored:
     scores: Scores  # one for each label
-    distance: float  # from the training audio
+    distance: float  # from the training audio. Within a classifier's limit, it may be overstated
     loudness: float
 
 
@@ -52,15 +52,13 @@ class Head(ABC):
         """What a file must hold. `tensors` gives the sizes that are free."""
 
     def score(self, features: Floats, loudness: float = 1) -> Scored:
-        z = self.standard(features)
-        distance = self._distance(z) if self.manifest.max_distance else 0.0
-        logits = self._logits(z, distance).astype(np.float64) / self.manifest.temperature
+        logits, distance = self._logits_and_distance(self.standard(features))
+        logits = logits.astype(np.float64) / self.manifest.temperature
         return Scored(self.probabilities(logits), distance, loudness)
 
     def logits(self, features: Floats) -> Floats:
         """Before the temperature."""
-        z = self.standard(features)
-        return self._logits(z, self._distance(z) if self.manifest.max_distance else 0.0)
+        return self._logits_and_distance(self.standard(features))[0]
 
     def standard(self, features: Floats) -> Floats:
         return (features - self.tensors["centre"]) * self.tensors["scale"]
@@ -108,10 +106,7 @@ class Head(ABC):
         """How far each unsquashed value moves for noise of RMS 1 in the features."""
 
     @abstractmethod
-    def _distance(self, z: Floats) -> float: ...
-
-    @abstractmethod
-    def _logits(self, z: Floats, distance: float) -> Floats: ...
+    def _logits_and_distance(self, z: Floats) -> tuple[Floats, float]: ...
 
     @abstractmethod
     def _combine(self, windows: Sequence[Scored]) -> Scored: ...

@@ -37,13 +37,14 @@ class Classifier(Head):
         far = scored.distance > (self.manifest.max_distance or np.inf)
         return far or super().doubtful(scored)
 
-    def _distance(self, z: Floats) -> float:
-        length = max(float(np.sqrt(np.vecdot(z, z))), 1e-12)
-        cosines = np.vecdot(self.tensors["examples"], z)  # examples are of unit length
-        return 1 - float(cosines.max()) / length
-
-    def _logits(self, z: Floats, distance: float) -> Floats:
-        return np.vecdot(self.tensors["weight"], z) + self.tensors["bias"]
+    def _logits_and_distance(self, z: Floats) -> tuple[Floats, float]:
+        logits = np.vecdot(self.tensors["weight"], z) + self.tensors["bias"]
+        if not (limit := self.manifest.max_distance):
+            return logits, 0.0
+        # One example within the limit is enough, and training stores one for each label.
+        examples = self.tensors["examples"]
+        distance = _cosine_distance(examples[logits.argmax() % len(examples)], z)
+        return logits, distance if distance <= limit else _cosine_distance(examples, z)
 
     def _gains(self, weight: Floats) -> Floats:
         weight = weight * self.tensors["scale"]
@@ -149,13 +150,12 @@ class Anomaly(Head):
         return self.limit * np.exp(np.diff(np.log(scores)) * self.manifest.temperature)
 
     def gains(self) -> Floats:
-        return np.sqrt(np.square(self.tensors["scale"]).mean(keepdims=True)) * _ANOMALY_SHARE
+        rms = np.sqrt(np.square(self.tensors["scale"]).mean(keepdims=True))
+        return np.asarray(rms * _ANOMALY_SHARE, np.float32)
 
-    def _distance(self, z: Floats) -> float:
-        return mahalanobis(z, self.tensors["axes"])
-
-    def _logits(self, z: Floats, distance: float) -> Floats:
-        return np.array([0, np.log(max(distance, 1e-12) / self.limit)])
+    def _logits_and_distance(self, z: Floats) -> tuple[Floats, float]:
+        distance = mahalanobis(z, self.tensors["axes"])
+        return np.array([0, np.log(max(distance, 1e-12) / self.limit)]), distance
 
     def _combine(self, windows: Sequence[Scored]) -> Scored:
         return self._among(max(windows, key=lambda window: window.distance), len(windows))
@@ -178,6 +178,12 @@ def mahalanobis(z: Floats, axes: Floats) -> float:
     """The root mean square of standardised features, less what lies along the normal axes."""
     along = np.vecdot(axes, z)
     return float(np.sqrt(max(np.square(z).sum() - np.square(along).sum(), 0) / len(z)))
+
+
+def _cosine_distance(examples: Floats, z: Floats) -> float:
+    """To the nearest of the examples, which are of unit length."""
+    length = max(float(np.sqrt(np.vecdot(z, z))), 1e-12)
+    return 1 - float(np.vecdot(examples, z).max()) / length
 
 
 def _standardising(features: int) -> Shapes:

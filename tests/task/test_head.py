@@ -93,6 +93,13 @@ def test_scores_follow_from_the_tensors_as_documented(backbone, output):
     assert scored.distance == pytest.approx(distance, abs=1e-5)
 
 
+def test_audio_near_any_example_is_familiar_whatever_its_label(backbone):
+    head = random_task(backbone, max_distance=0.1).head()
+    examples = head.tensors["examples"]
+    assert not any(head.doubtful(head.score(5 * example)) for example in examples)
+    assert head.doubtful(head.score(examples[0] + examples[1]))
+
+
 def test_an_event_under_louder_background_is_kept_in_a_sigmoid_task(manifest):
     sigmoid = head(manifest.model_copy(update={"output": "sigmoid"}))
     over_noise = heard([0.95, 0, 0.97])
