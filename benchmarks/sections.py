@@ -11,7 +11,8 @@ from benchmarks.faults import caches, memory
 from benchmarks.harness.bench import RESULTS, Bench, Section
 from benchmarks.quality import accuracy, events, exported, int8, probes
 from benchmarks.quality.planted import sections as planted
-from benchmarks.speed import fleet, latency, model, monitoring, scale, standalone, training
+from benchmarks.speed import crowds, fleet, latency, model, monitoring, scale, standalone, training
+from benchmarks.workbench import finding, indexing, teaching
 from tests.servers import COMMAND
 
 SPEED: list[Section] = [
@@ -27,9 +28,11 @@ SPEED: list[Section] = [
     scale.start,
     scale.long,
     scale.folder,
+    crowds.beside,
     monitoring.observing,
     monitoring.scrape,
     memory.memory,
+    indexing.indexing,
 ]
 NEED_DATA: list[Section] = [
     accuracy.accuracy,
@@ -42,9 +45,12 @@ NEED_DATA: list[Section] = [
     probes.probes,
     int8.int8,
     scale.heads,
+    crowds.streams,
     training.training,
     training.recipes,
     caches.caches,
+    finding.search,
+    teaching.review,
 ]
 NEED_SERVICES: list[Section] = [fleet.s3, fleet.ray]  # run only when named, or with --tiny
 ALL = {section.__name__: section for section in SPEED + NEED_DATA + NEED_SERVICES}

@@ -149,7 +149,7 @@ class Stream:
         return {x.task: scored for x, scored in zip(listeners, scores, strict=True)}
 
 
-def stream_cost(engine: Engine, tasks: Iterable[LoadedTask]) -> float:
+def stream_cost(engine: Engine, tasks: Iterable[LoadedTask], *, retime: bool) -> float:
     """The share of the device that a live stream takes while every window needs the model."""
     branches = {branch.key: branch for task in tasks for branch in task.branches}.values()
-    return sum(HOPS / branch.front_end.window_s * engine.row_s(branch) for branch in branches)
+    return sum(HOPS / x.front_end.window_s * engine.row_s(x, retime=retime) for x in branches)

@@ -9,7 +9,6 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import count, islice
-from statistics import median
 
 import numpy as np
 
@@ -34,7 +33,7 @@ WINDOWS_PER_TURN = 16  # that one head scores while its weights are in the cache
 VALUES_AT_ONCE = 2**22  # in the windows that one request gathers for its passes
 _ARITHMETICS = "int8", "bf16", "fp16", "fp32"
 _MOST_DECODERS = 4  # more would only wait for Python's lock
-_TIMED_PASSES = 5
+_TIMED_PASSES, _TIMED_S = 16, 0.3
 
 _log = logging.getLogger("auricle")
 
@@ -101,6 +100,7 @@ class Engine:
             decoders=min(max(thread_count() - 1, 1), _MOST_DECODERS),
             run_aside=partial(self.run, aside=True) if self.device.name == "cpu" else None,
         )
+        self._row_s: dict[Graph, float] = {}
         self._timing = threading.Lock()
 
     def runner(self, digest: str) -> Runner:
@@ -183,17 +183,29 @@ class Engine:
         for window, each in self._features([branches], windows, ticket):
             yield window, each[0] if each else None
 
-    def row_s(self, branch: LoadedBranch) -> float:
-        """The device's time for a window in a full batch. If few have run of late, some do now."""
-        times = partial(self.scheduler.row_times, branch.graph)
-        if len(recent := times()) >= _TIMED_PASSES:
-            return median(recent)
-        _held = self.runner(branch.graph.backbone).prepare(branch.graph)
-        batch = [Window.of(self_check.signal(branch.front_end))] * self.device.max_batch
-        with self._timing:  # streams that open together share the passes
-            for _ in range(_TIMED_PASSES - len(times())):
-                self._pass(branch, batch, Ticket())
-            return median(times())
+    def row_s(self, branch: LoadedBranch, *, retime: bool) -> float:
+        """The device's time for a window, in the fastest recent full batch: most meet other work.
+
+        If too few have run of late, some are run now. Without `retime`, an older figure will do.
+        """
+        graph, rows = branch.graph, self.device.max_batch * self.device.lanes
+        times = partial(self.scheduler.row_times, graph)
+
+        def enough(recent: list[float]) -> bool:
+            return len(recent) >= _TIMED_PASSES or sum(recent[1:]) * rows >= _TIMED_S
+
+        if not enough(recent := times()):
+            if not retime and graph in self._row_s:
+                return min([self._row_s[graph], *recent])
+            _held = self.runner(graph.backbone).prepare(graph)
+            batch = [Window.of(self_check.signal(branch.front_end))] * self.device.max_batch
+            with self._timing:  # streams that open together share the passes
+                for _ in range(_TIMED_PASSES):
+                    if enough(recent := times()):
+                        break
+                    self._pass(branch, batch, Ticket())
+        self._row_s[graph] = fastest = min(recent)
+        return fastest
 
     def run(self, graph: Graph, rows: Sequence[Row], *, aside: bool = False) -> Sequence[Floats]:
         """One pass. Requests reach this through the scheduler."""

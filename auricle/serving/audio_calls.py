@@ -198,10 +198,10 @@ class RequestCalls(AudioCalls):
                 raise type(error)(f"Clip {len(replies)}: {error}") from error
         return labels, replies
 
-    def stream_cost(self, tasks: Sequence[str], version: int | None) -> float:
+    def stream_cost(self, tasks: Sequence[str], version: int | None, *, retime: bool) -> float:
         """The share of the device that a live stream of these tasks takes, at most."""
         choices = (self._runtime.router.choose(task, version, Ticket()) for task in tasks)
-        return stream_cost(self._runtime.engine, (choice.loaded for choice in choices))
+        return stream_cost(self._runtime.engine, (x.loaded for x in choices), retime=retime)
 
     def _ticket(self, task: str) -> Ticket:
         return self._request

@@ -60,7 +60,7 @@ def metric(http):
 @pytest.fixture
 def costs(server, monkeypatch):
     """Sets the share of the device that a stream takes."""
-    return lambda share: monkeypatch.setattr(server.engine, "row_s", lambda _: share / HOPS)
+    return lambda share: monkeypatch.setattr(server.engine, "row_s", lambda *_, **__: share / HOPS)
 
 
 @pytest.fixture

@@ -37,6 +37,7 @@ class Peer:
         self._may_read = asyncio.Event()
         self._outbox: asyncio.Queue[str] = asyncio.Queue()
         self._may_send = threading.Semaphore(_UNSENT)
+        self._closing = False
 
     @asynccontextmanager
     async def accepted(self) -> AsyncIterator[None]:
@@ -79,11 +80,13 @@ class Peer:
 
     def offer(self, message: BaseModel) -> bool:
         """From the event loop: send it if there is room."""
-        if room := self._may_send.acquire(blocking=False):
+        if room := not self._closing and self._may_send.acquire(blocking=False):
             self._outbox.put_nowait(message.model_dump_json())
         return room
 
     async def close(self, code: int, error: AuricleError | None = None) -> None:
+        self._closing = True
+        self.pace.caught_up()
         if error:
             self._outbox.put_nowait(ErrorMessage(error=problem(error)).model_dump_json())
         with suppress(TimeoutError, WebSocketDisconnect):

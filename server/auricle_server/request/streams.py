@@ -34,7 +34,7 @@ class OpenStream:
     tell: Callable[[WarningMessage], bool]  # false if the client has no room for it
     cost: float = 0  # its share of the device while each window needs the model
     modelled: dict[str, bool] = field(default_factory=dict)  # whether each task's last one did
-    load: float = 0  # its share of late
+    load: float = 0  # the share that it has taken recently
     started: bool = False
     fits: bool = True  # in the capacity that older streams leave
     told_at: float | None = None  # that it is late

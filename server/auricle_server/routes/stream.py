@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, Query, WebSocket, status
@@ -46,11 +47,12 @@ def stream_routes(intake: Intake, metrics: Metrics) -> APIRouter:
         state = OpenStream(tuple(tasks), ticket, peer.pace, peer.offer)
 
         def chunks(calls: RequestCalls) -> Iterator[bytes]:
-            state.cost, costed = calls.stream_cost(tasks, version), time.monotonic()
+            cost = partial(calls.stream_cost, tasks, version)
+            state.cost, costed = cost(retime=True), time.monotonic()
             for chunk in peer.chunks(sample_rate * frame_bytes(channels, encoding)):
                 intake.authorise(socket, tasks)  # a key may have been revoked
                 if time.monotonic() - costed > _COST_LASTS_S:
-                    state.cost, costed = calls.stream_cost(tasks, version), time.monotonic()
+                    state.cost, costed = cost(retime=False), time.monotonic()  # or it would lag
                 if not state.started:
                     intake.streams.start(state)
                 yield chunk
