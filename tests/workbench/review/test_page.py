@@ -10,7 +10,7 @@ from auricle import Client
 from auricle.task.file import TaskFile
 from tests.browser import browser, page  # noqa: F401
 from tests.makers import HIGH, LOW, scene, wav
-from tests.servers import TOKEN, Server, auricle, free_port
+from tests.servers import TOKEN, Server, auricle, free_port, wait_until
 from tests.workbench.review.conftest import BEEPS, HIGH_HZ, NAMES, hertz_in
 
 # ruff: noqa: F811
@@ -55,7 +55,10 @@ def test_the_whole_loop_from_a_clip_to_a_published_task(
     page.locator("#threshold").fill("12")
     threshold = float(page.inner_text("#threshold-value"))
 
-    page.reload()
+    wait_until(lambda: review.get("state")["thresholds"] == {"beep": threshold})
+    assert threshold != review.get("estimate", label="beep")["suggested"]
+    review.kill()
+    page.goto(start_review(recordings).url)
     expect(page.locator("#threshold-value")).to_have_text(f"{threshold:.2f}")
     page.get_by_role("button", name="Next: save it").click()
     page.get_by_role("button", name="Save the task").click()

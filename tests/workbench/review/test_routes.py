@@ -9,6 +9,7 @@ from auricle_workbench.review.recordings import Recordings, file_id
 from auricle_workbench.review.web.token import TokenGuard
 from tests.makers import noise, wav
 from tests.servers import auricle
+from tests.workbench.review.conftest import NAMES
 
 
 def test_only_the_page_gets_in_and_only_to_the_recordings(start_review, tmp_path):
@@ -87,13 +88,28 @@ def test_a_link_is_reviewed_if_it_is_named_or_stays_inside(tmp_path):
 
 def test_what_cannot_work_is_refused_at_the_start(recordings, tmp_path):
     (text := tmp_path / "text.wav").write_text("text")
+    (tmp_path / "other-thresholds.json").write_text('{"owl": 2}')
     labels = "--labels", tmp_path / "labels.csv"
     with socket.create_server(("127.0.0.1", 0)) as taken:
         for flags, reason in [
             (("--labels", tmp_path / "labels.xlsx"), ".csv"),
+            (("--labels", tmp_path / "other.csv"), "other-thresholds.json is not valid"),
             ((*labels, "--example", text), "not audio"),
             ((*labels, "--task", text), "task file"),
             ((*labels, "--port", taken.getsockname()[1]), "--port"),
         ]:
             run = auricle("review", recordings, *flags)
             assert run.returncode == 1 and reason in run.stderr, run.stderr
+
+
+def test_recordings_of_the_tables_test_split_are_passed_over(start_review, recordings, tmp_path):
+    taught, tested = (recordings / name for name in NAMES)
+    rows = f"{taught},2,2.5,beep,train\n{taught},10,80,beep,train\n{tested},2,2.5,beep,test\n"
+    (tmp_path / "labels.csv").write_text(f"file,start,end,label,split\n{rows}")
+    review = start_review(recordings)
+    review.settled()
+    for order in "likely", "useful", "sample":
+        hits = review.post("hits", label="beep", order=order)
+        assert {hit["name"] for hit in hits} == {taught.name}
+    box = {"file": file_id(tested), "start_s": 6, "end_s": 7, "asked": "low", "label": "low"}
+    assert "test split" in review.http.post("api/decide", json=box).json()["error"]["message"]

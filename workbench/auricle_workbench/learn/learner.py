@@ -32,23 +32,29 @@ class Learner:
         """Does the work that needs no decision, so that the first hits need not wait for it."""
         _ = self._windows.unlabelled
 
-    def best(self, decisions: Sequence[Decision], label: str, count: int) -> list[Hit]:
+    def best(
+        self, decisions: Sequence[Decision], label: str, count: int, avoided: Sequence[Span] = ()
+    ) -> list[Hit]:
         """The undecided moments that are likeliest to hold the label."""
         taught = self._teach(decisions, label)
-        return self._hits(taught, self._undecided(decisions, label, taught.moments), count)
+        return self._hits(taught, self._undecided(taught, decisions, label, avoided), count)
 
-    def offer(self, decisions: Sequence[Decision], label: str, count: int) -> list[Hit]:
+    def offer(
+        self, decisions: Sequence[Decision], label: str, count: int, avoided: Sequence[Span] = ()
+    ) -> list[Hit]:
         """The undecided moments that would teach most: those that the head is least sure of."""
         taught = self._teach(decisions, label)
-        moments = self._undecided(decisions, label, taught.moments)
+        moments = self._undecided(taught, decisions, label, avoided)
         if len(taught.answers.yes) >= ENOUGH_TO_CALIBRATE:  # until then, more examples teach most
             moments = moments[np.argsort(np.abs(taught.logits[moments]))]
         return self._hits(taught, moments, count)
 
-    def sample(self, decisions: Sequence[Decision], label: str, count: int) -> list[Hit]:
+    def sample(
+        self, decisions: Sequence[Decision], label: str, count: int, avoided: Sequence[Span] = ()
+    ) -> list[Hit]:
         """The next moments of the fair sample. Some may have been taught already."""
         taught, answers = self._teach(decisions, label), _sampled(decisions, label)
-        free = self._free(answer.span for answer in answers)
+        free = self._free([*avoided, *(answer.span for answer in answers)])
         expected = int((taught.logits[taught.moments] > 0).sum())
         drawn = draw(taught.moments, free, expected, list(answers.values()))
         return [self._hit(taught, window, stratum) for window, stratum in islice(drawn, count)]
@@ -91,10 +97,10 @@ class Learner:
             self._taught[label] = Taught(self._index, self._windows, label, answers)
         return self._taught[label]
 
-    def _undecided(self, decisions: Sequence[Decision], label: str, windows: Indices) -> Indices:
-        """Nor in the fair sample, which would no longer be fair."""
-        settled = (x.span for x in decisions if x.label or x.asked in (label, ""))
-        return windows[self._free(settled)[windows]]
+    def _undecided(
+        self, taught: Taught, decisions: Sequence[Decision], label: str, avoided: Sequence[Span]
+    ) -> Indices:
+        return taught.moments[self._free([*avoided, *settled(decisions, label)])[taught.moments]]
 
     def _free(self, spans: Iterable[Span]) -> Mask:
         free = np.ones(len(self._index), np.bool_)
@@ -107,6 +113,11 @@ class Learner:
 
     def _hit(self, taught: Taught, window: int, stratum: str = "") -> Hit:
         return Hit(self._index.span(window), float(expit(taught.logits[window])), stratum)
+
+
+def settled(decisions: Sequence[Decision], label: str) -> list[Span]:
+    """What is not to be taught again. That includes the fair sample, or it would not stay fair."""
+    return [x.span for x in decisions if x.label or x.asked in (label, "")]
 
 
 def _sampled(decisions: Sequence[Decision], label: str) -> dict[Decision, range]:

@@ -1,4 +1,4 @@
-"""Where a review's task goes. Neither way replaces another task unless the user says so."""
+"""Where a review's task goes. No earlier file or label is lost unless the user says so."""
 
 from contextlib import suppress
 from pathlib import Path

@@ -19,12 +19,14 @@ from auricle_training.progress import Progress
 from auricle_workbench.index import Index
 from auricle_workbench.learn import Estimate, Learner
 from auricle_workbench.learn.estimate import USUAL_THRESHOLD
+from auricle_workbench.learn.learner import settled
 from auricle_workbench.review.detections import Detections
 from auricle_workbench.review.job import Job
 from auricle_workbench.review.recordings import Recordings
 from auricle_workbench.review.table.cells import check_label
 from auricle_workbench.review.table.file import LabelTable
 from auricle_workbench.review.table.read import is_background
+from auricle_workbench.review.thresholds import Thresholds
 from auricle_workbench.spans import Decision, Hit, Span
 
 Order = Literal["useful", "likely", "detected", "sample"]
@@ -49,9 +51,12 @@ class Session:
     def __init__(self, options: Options) -> None:
         self._options = options
         self.table = LabelTable(options.labels)
-        self.table.read()  # a table that cannot be used is refused before any work
-        examples = self.table.path.with_name(f"{self.table.path.stem}-examples")
-        self.recordings = Recordings(options.recordings, examples)
+        stem = self.table.path.with_suffix("")
+        self.thresholds = Thresholds(Path(f"{stem}-thresholds.json"))
+        # What cannot be used is refused before any work.
+        self.table.read()
+        self.thresholds.read()
+        self.recordings = Recordings(options.recordings, Path(f"{stem}-examples"))
         self.example = self.recordings.add_example(options.example) if options.example else None
         self.detections: Detections | None = None
         self.index: Index | None = None
@@ -81,10 +86,16 @@ class Session:
     def decide(self, span: Span, asked: str, answer: str | None, stratum: str) -> Decision:
         if is_background(asked):
             raise BadRequest(f"{asked!r} is the label of every no. Name the sound that you seek.")
+        if any(map(span.overlaps, self._tested())):
+            raise BadRequest(
+                f"{self.recordings.name_of(span.file)} is in the table's test split, which is "
+                "never learnt. Choose another recording."
+            )
         label = None if answer is None or is_background(answer) else self._spelt(answer)
         return self.table.add(Decision(span, self._spelt(asked), label, stratum))
 
     def hits(self, label: str, order: Order, skipped: Sequence[Span]) -> list[Hit]:
+        avoided = [*skipped, *self._tested()]
         if order == "detected":
             found = self.detections.best(label) if self.detections else []
         else:
@@ -92,14 +103,13 @@ class Session:
                 decisions = self.decisions()
                 learner = self._learner(decisions)
                 ask = {"useful": learner.offer, "likely": learner.best, "sample": learner.sample}
-                found = ask[order](decisions, label, HITS + len(skipped))
+                found = ask[order](decisions, label, HITS, avoided)
         # The table may have grown meanwhile. A fair sample may fall beside an earlier decision.
-        decided = [entry.decision for entry in self.table.read().entries]
         if order == "sample":
-            decided = [x for x in decided if x.stratum and x.asked == label]
+            decided = [x.span for x in self.decisions() if x.stratum and x.asked == label]
         else:
-            decided = [x for x in decided if x.label or x.asked in (label, "")]
-        return list(islice(_apart(found, [*skipped, *(x.span for x in decided)]), HITS))
+            decided = settled(self.decisions(), label)
+        return list(islice(_apart(found, [*avoided, *decided]), HITS))
 
     def estimate(self, label: str) -> Estimate | None:
         with self._learning:
@@ -126,6 +136,11 @@ class Session:
         words = ["auricle", "detect", *map(str, options.recordings[:3])]
         words += ["--task", os.path.relpath(task_file)]
         return shlex.join(words + (["--backbone", options.backbone] if options.backbone else []))
+
+    def _tested(self) -> list[Span]:
+        """The whole of each recording in the test split, as a new row takes its recording's."""
+        files = {x.decision.span.file for x in self.table.read().entries if x.held_out}
+        return [Span(file, 0, math.inf) for file in files]
 
     def _spelt(self, typed: str) -> str:
         """As the table has it, since training takes `Owl` and `owl` for one label."""

@@ -1,20 +1,24 @@
 // Precision and recall from the fair sample, and the choice of a threshold.
 
 import { $, report } from "../viewer/page.js";
-import { get, oneAtATime } from "./api.js";
-import { labelState, on, remember, state, thresholds } from "./state.js";
+import { get, oneAtATime, post } from "./api.js";
+import { labelState, on, state, update } from "./state.js";
 
 const FIGURES = ["precision", "recall"];
 
 let estimate = null;
 let measured = null; // the label and decisions that it is for
+const unsaved = new Map(); // thresholds on their way to the server, by label
+
+/** Undefined unless the user chose one. */
+export const chosenThreshold = (label) => unsaved.get(label) ?? new Map(Object.entries(state.server.thresholds)).get(label);
 
 export const whole = (share) => `${Math.round(100 * share)}%`;
 export const range = (interval) => `${Math.round(100 * interval.low)} to ${whole(interval.high)}`;
 
 /** The point at the threshold that the user chose, or else at the suggested one. */
 export function chosenPoint({ points, suggested }, label) {
-  const distance = (point) => Math.abs(point.threshold - (thresholds.get(label) ?? suggested));
+  const distance = (point) => Math.abs(point.threshold - (chosenThreshold(label) ?? suggested));
   return points.reduce((best, point) => (distance(point) < distance(best) ? point : best));
 }
 
@@ -63,10 +67,21 @@ const measure = oneAtATime(async () => {
   }
 });
 
+const keep = oneAtATime(async () => {
+  try {
+    for (const [label, threshold] of unsaved) {
+      update(await post("threshold", { label, threshold }));
+      if (unsaved.get(label) === threshold) unsaved.delete(label);
+    }
+  } catch (error) {
+    report(error, keep);
+  }
+});
+
 $("threshold").oninput = () => {
-  thresholds.set(state.label, estimate.points[$("threshold").value].threshold);
-  remember();
+  unsaved.set(state.label, estimate.points[$("threshold").value].threshold);
   draw();
+  keep();
 };
 
 on("move", () => {
@@ -77,7 +92,7 @@ on("move", () => {
 on("change", () => {
   if (state.step !== "check" || !state.server.indexed) return;
   const wanted = JSON.stringify([labelState(), state.server.rows]);
-  if (wanted === measured) return;
+  if (wanted === measured) return draw();
   measured = wanted;
   measure();
 });

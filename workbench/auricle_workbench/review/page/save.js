@@ -2,8 +2,8 @@
 
 import { $, confirmed, element, handler, report, row } from "../viewer/page.js";
 import { get, post } from "./api.js";
-import { chosenPoint, range, whole } from "./figures.js";
-import { on, state, thresholds } from "./state.js";
+import { chosenPoint, chosenThreshold, range, whole } from "./figures.js";
+import { on, state } from "./state.js";
 
 const USUAL_THRESHOLD = 0.5;
 const FEW_EXAMPLES = 5;
@@ -35,7 +35,7 @@ async function figuresOf({ name, checked }) {
   const estimate = checked ? await get("estimate", { label: name }) : null;
   const point = estimate && chosenPoint(estimate, name);
   const figure = (interval) => (interval ? `${whole(interval.value)} (${range(interval)})` : "not checked");
-  const threshold = point?.threshold ?? thresholds.get(name) ?? USUAL_THRESHOLD;
+  const threshold = point?.threshold ?? chosenThreshold(name) ?? USUAL_THRESHOLD;
   return [threshold.toFixed(2), figure(point?.precision), figure(point?.recall)];
 }
 
@@ -57,7 +57,7 @@ async function summarise() {
 
 /** Asks before it replaces anything. `describe` makes the outcome's text from the reply. */
 async function send(path, fields, outcome, describe) {
-  const labels = Object.fromEntries(keptLabels().map(({ name }) => [name, thresholds.get(name) ?? null]));
+  const labels = Object.fromEntries(keptLabels().map(({ name }) => [name, chosenThreshold(name) ?? null]));
   const body = { task: $("task").value.trim(), labels, ...fields };
   $("save").disabled = $("publish").disabled = true;
   outcome.replaceChildren("Making the task…");
@@ -96,7 +96,7 @@ on("move", handler(async () => {
 }));
 
 on("change", () => {
-  const wanted = JSON.stringify([state.server?.labels, state.server?.indexed]);
+  const wanted = JSON.stringify([state.server?.labels, state.server?.thresholds, state.server?.indexed]);
   if (state.step !== "save" || wanted === summarised) return;
   summarised = wanted;
   const attempt = () => summarise().catch((error) => report(error, attempt));

@@ -3,28 +3,21 @@
 import { get } from "./api.js";
 
 const POLL_MS = 1000;
-const { chosen, ...place } = JSON.parse(sessionStorage.getItem("review") ?? "{}");
 
 export const state = { server: null, trouble: null, step: null, label: null, order: "useful" };
 /** Where this tab was before it was loaded again. */
-export const tabsPlace = place;
-/** The thresholds that the user chose, by label. */
-export const thresholds = new Map(chosen);
+export const tabsPlace = JSON.parse(sessionStorage.getItem("review") ?? "{}");
 
 export const on = (event, listener) => addEventListener(`review-${event}`, listener);
 const emit = (event) => dispatchEvent(new Event(`review-${event}`));
 
 export const labelState = (name = state.label) => state.server.labels.find((label) => label.name === name);
 
-export function remember() {
-  const { step, label, order } = state;
-  sessionStorage.setItem("review", JSON.stringify({ step, label, order, chosen: [...thresholds] }));
-}
-
 /** Changes the step, the label or the order of the hits. */
 export function go(place) {
   Object.assign(state, place);
-  remember();
+  const { step, label, order } = state;
+  sessionStorage.setItem("review", JSON.stringify({ step, label, order }));
   emit("move");
   emit("change");
 }

@@ -73,6 +73,7 @@ class State(BaseModel):
     table: str
     rows: int
     labels: list[LabelState]
+    thresholds: dict[str, float]  # that the user chose, by label
     recent: list[Moment]  # the newest first
     recordings: int
     duration_s: float
@@ -100,6 +101,7 @@ def state_of(session: Session) -> State:
         table=str(session.table.path),
         rows=len(contents.table.rows),
         labels=_labels(session.decisions(), recordings),
+        thresholds=session.thresholds.read(),
         recent=[Moment.decided(x, recordings) for x in reversed(reviewed[-_RECENT:])],
         recordings=len(recordings.files),
         duration_s=sum(file.duration_s or 0 for file in recordings.files),

@@ -18,6 +18,7 @@ from auricle.errors import BadRequest, TooLarge
 from auricle_workbench.learn import Estimate
 from auricle_workbench.review.saving import TaskFolder, publish
 from auricle_workbench.review.session import Order, Session
+from auricle_workbench.review.thresholds import Threshold
 from auricle_workbench.review.web.replies import File, Moment, State, state_of
 from auricle_workbench.spans import Span
 
@@ -42,6 +43,11 @@ class Wanted(Closed):
     label: str
     order: Order
     skipped: list[Stretch] = Field(default=[], max_length=1000)
+
+
+class Chosen(Closed):
+    label: str
+    threshold: Threshold
 
 
 class Saving(Closed):
@@ -133,6 +139,11 @@ def review_routes(session: Session) -> APIRouter:
     @router.get("/estimate")
     def estimate(label: str) -> Estimate | None:
         return session.estimate(label)
+
+    @router.post("/threshold")
+    def threshold(chosen: Chosen) -> State:
+        session.thresholds.choose(chosen.label, chosen.threshold)
+        return state_of(session)
 
     @router.post("/save")
     def save(saving: Saving) -> Saved:
