@@ -180,6 +180,28 @@ def test_the_report_draws_the_curves_and_plays_the_call_that_was_not_annotated(t
     assert "&lt;b&gt;x&lt;/b&gt;: precision and recall" in page and LOW not in page
 
 
+def test_a_reviews_hits_give_no_rate_of_false_alarms_and_no_rules(trained, backbone, tmp_path):
+    rows = ["file,start,end,label,review_asked"]
+    for path in sorted((trained[0] / "train").glob("*.wav")):
+        start = float(path.with_suffix(".txt").read_text().split()[0]) - 0.35
+        rows += f"{path},{start:.2f},{start + 1:.2f},call,call", f"{path},0,1,background,call"
+    (table := tmp_path / "labels.csv").write_text("\n".join(rows))
+    out, said = tmp_path / "calls.safetensors", Transcript()
+    options = Options("calls", method="linear", backbone=str(backbone.folder))
+    manifest = train(read_data(table), options, out, said).manifest
+    assert "an hour" not in said.text + out.with_suffix(".html").read_text()
+    assert "say little of whole recordings" in said.text and "review" in manifest.evidence.split
+    assert not manifest.evidence.events and not manifest.events.labels
+
+    flags = out, table, "--backbone", backbone.folder
+    refused = auricle("tune", *flags, "--max-false-alarms", 1, "--out", tmp_path / "tuned")
+    assert refused.returncode == 1 and "no fair sample" in refused.stderr
+    (negative := tmp_path / "n.wav").write_bytes(wav(scene(36)))
+    done = auricle("eval", *flags, "--negatives", negative, "--json")
+    assert json.loads(done.stdout)["overall"]["hours"] == pytest.approx(0.01)
+    assert "Left out 10 hits" in done.stderr
+
+
 def test_eval_and_tune_as_commands(trained, backbone, tmp_path):
     def run(*arguments):
         return auricle(*arguments, "--backbone", backbone.folder)

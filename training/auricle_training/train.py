@@ -48,6 +48,11 @@ def train(data: DataSet, options: Options, out: Path, progress: Progress) -> Tas
     if events := file.manifest.evidence.events:
         progress.say(event_headline(events))
     progress.say(headline(file.manifest.evidence))
+    if any(clip.picked for clip in plan.clips):
+        progress.say(
+            "A review picks the hardest hits, so figures on them say little of whole recordings. "
+            "For those, run `auricle eval --events` on annotated recordings."
+        )
     if plan.output != "anomaly" and not any(label.background for label in plan.labels):
         progress.say(
             "The task has no background label, so it gives one of its labels to any sound. On "

@@ -19,6 +19,7 @@ class Clip:
     fold: int | None = None
     split: Split | None = None
     group: str | None = None  # a speaker, site or source recording that must stay on one side
+    picked: bool = False  # by a review, so it is no fair sample, and its times are not an event's
 
 
 @dataclass(frozen=True)

@@ -37,6 +37,8 @@ def finish(
         notes.append("the task that this one started from may have seen those clips")
     if plan.teacher and verdicts:
         notes.append("the teacher may have seen those clips")
+    if any(verdict.clip.picked for verdict in verdicts):
+        notes.append("they include a review's hits, which are no fair sample of the recordings")
     signal = self_check.signal(file.manifest.front_end)
     pairs = zip(fit.branches, fit.learned, strict=True)
     features = np.concatenate([next(run.features.of(x, learned, [signal])) for x, learned in pairs])

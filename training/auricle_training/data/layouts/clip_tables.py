@@ -91,6 +91,7 @@ def _read_rows(
     fold, split = table.filled_column(columns.FOLD), table.filled_column(columns.SPLIT)
     group = table.column([group_column]) if group_column else table.filled_column(layout.groups)
     group = table.origin if group is None else group
+    asked = table.column([columns.key(columns.REVIEW_ASKED)])
     # UrbanSound8K's start and end are times in the source recording, not in the slice.
     spans = None if layout.is_published else SpanReader(table)
     labels, label_notes = read_labels(table, label)
@@ -98,7 +99,7 @@ def _read_rows(
     if spans:
         spans.require_no_hidden_times(file, label)
         notes += _unused(
-            table, label, {file, label, fold, split, group, *spans.columns, *table.spent}
+            table, label, {file, label, fold, split, group, asked, *spans.columns, *table.spent}
         )
         notes += [] if table.is_rewritten else spans.notes()
     folder = table.path.parent
@@ -117,7 +118,9 @@ def _read_rows(
             side = _split_above_class(path, locator.root, labels[row.cells[label]])
         number = None if fold is None else _fold(table, row, fold, side)
         name = None if group is None else read_group(table, row, group)
-        yield Clip(path, labels[row.cells[label]], start_s, end_s, number, side, name), where
+        picked = asked is not None and bool(row.cells[asked])
+        clip = Clip(path, labels[row.cells[label]], start_s, end_s, number, side, name, picked)
+        yield clip, where
 
 
 def _unused(table: Table, label: int, used: set[int | None]) -> list[str]:
@@ -153,4 +156,5 @@ def _merge(first: Clip, first_where: str, again: Clip, where: str) -> Clip:
                 f"{where}: {again.path.name} has the {field} {new!r}, but {old!r} at "
                 f"{first_where}. Give a clip the same {field} on all its rows."
             )
-    return replace(first, labels=tuple(dict.fromkeys(first.labels + again.labels)))
+    labels = tuple(dict.fromkeys(first.labels + again.labels))
+    return replace(first, labels=labels, picked=first.picked and again.picked)

@@ -47,6 +47,7 @@ PLURAL_LABEL = _keys("labels categories classes tags")
 FOLD = _keys("fold kfold cv_fold fold_id fold_number")
 SPLIT = _keys("split subset set partition")
 GROUP = _keys("group group_id")
+REVIEW_ASKED = "review_asked"  # filled on the rows that `auricle review` wrote
 START = _times("start begin onset from") | {"tmin": 1.0, "xmin": 1.0}
 END = _times("end stop to finish") | {"tmax": 1.0, "xmax": 1.0}
 OFFSET = _times("offset")  # the end beside an onset, and the start otherwise

@@ -10,6 +10,7 @@ from auricle.errors import BadData
 from auricle.task.head import Head
 from auricle.task.manifest import Label
 from auricle_training.data.clips import Clip
+from auricle_training.data.messages import count
 from auricle_training.measure.events.sweep import Heard, Tally, Trial, hops_of, sweep
 from auricle_training.measure.events.truth import annotated
 from auricle_training.progress import Progress
@@ -63,6 +64,13 @@ def measure_events(
     engine: Engine, task: LoadedTask, clips: Sequence[Clip], asked: EventRequest, progress: Progress
 ) -> Curves:
     recordings = annotated(clips, task.head)
+    if not recordings:
+        raise BadData(
+            "These are a review's hits, which are no fair sample of the recordings. Give "
+            "recordings in which every event is annotated, or use the review's Check step."
+        )
+    if picked := sum(clip.picked for clip in clips):
+        progress.say(f"Left out {count(picked, 'hit')} of a review, as they are no fair sample.")
     heard = (
         (recording, hops_of(engine, task, recording.path, asked))
         for recording in progress.track(recordings, "Finding events", len(recordings))

@@ -26,8 +26,11 @@ class Annotated:
 
 
 def annotated(clips: Sequence[Clip], head: Head) -> list[Annotated]:
-    """Spans of one label that touch are one event, as BirdNET's rows are."""
-    manifest = head.manifest
+    """Spans of one label that touch are one event, as BirdNET's rows are.
+
+    A review's hits are left out: they show neither where events end nor how often they are false.
+    """
+    manifest, clips = head.manifest, [clip for clip in clips if not clip.picked]
     wanted = {label.name for label in manifest.labels if not label.background}
     labelled = [clip for clip in clips if clip.labels != (BACKGROUND,)]
     normal = {BACKGROUND} | normal_labels(labelled, manifest.evidence.clips_per_class)

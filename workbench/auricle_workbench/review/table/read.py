@@ -18,7 +18,7 @@ from auricle_training.data.tables.table import Row, Table
 from auricle_training.data.text import read_text
 from auricle_workbench.spans import Decision, Span
 
-ASKED, SAMPLE, LOW_HZ, HIGH_HZ = "review_asked", "review_sample", "low_hz", "high_hz"
+ASKED, SAMPLE, LOW_HZ, HIGH_HZ = columns.REVIEW_ASKED, "review_sample", "low_hz", "high_hz"
 _HEADER = ["file", "start", "end", "label", ASKED, SAMPLE, LOW_HZ, HIGH_HZ]
 # A review writes whole hertz, so a mark before three digits is a spreadsheet's, for thousands.
 _HERTZ = re.compile(r"(\d{1,3}(?:[,.'\s]?\d{3})*)(?:[.,]\d{1,2})?\s*(?:Hz)?", re.IGNORECASE)
