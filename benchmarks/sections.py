@@ -36,7 +36,8 @@ SPEED: list[Section] = [
 ]
 NEED_DATA: list[Section] = [
     accuracy.accuracy,
-    events.events,
+    events.words,
+    events.sounds,
     planted.calls,
     planted.tuning,
     planted.drone,

@@ -20,32 +20,37 @@ _CLIPS_AT_ONCE = 50  # in one recording
 _ALL = [(0.0, math.inf)]
 
 
-def events(bench: Bench) -> Rows:
-    """Every test clip, over backgrounds that no shipped task has heard, with default settings."""
-    data = bench.data
-    tasks = {"keywords": (data.words("test"), 1), "esc50": (data.folds(5), 5)}  # and clip lengths
+def words(bench: Bench) -> Rows:
+    """Every test clip of `keywords`, over backgrounds that it has not heard, through /detect."""
+    return _events(bench, "keywords", bench.data.words("test"), 1)
+
+
+def sounds(bench: Bench) -> Rows:
+    """Every test clip of `esc50`, over backgrounds that it has not heard, through /detect."""
+    return _events(bench, "esc50", bench.data.folds(5), 5)
+
+
+def _events(bench: Bench, task: str, clips: Sequence[Clip], clip_s: float) -> Rows:
+    data, clips = bench.data, clips[: bench.size(len(clips), 2)]
     backgrounds = {"speech": data.held_out_speech(), "outdoors": data.held_out_outdoors()}
     for name, paths in backgrounds.items():
         background = np.concatenate([levelled(read(path)) for path in paths])
-        for task, (clips, clip_s) in tasks.items():
-            clips = clips[: bench.size(len(clips), 2)]
-            trials = {f"{db} dB": _recordings(clips, clip_s, background, db) for db in _OVER_DB}
-            trials["no clips"] = iter([(background, Annotated(Path(name), {}, _ALL))])
-            for level, recordings in trials.items():
-                tally = Tally()
-                for audio, truth in recordings:
-                    found = bench.client.detect(wav(0.9 * audio / np.abs(audio).max()), task)
-                    tally.add(truth, found.events, found.duration_s)
-                figures = tally.total.figures(tally.hours)
-                yield {
-                    "task": task,
-                    "background": name,
-                    "clips over it by": level,
-                    "minutes": 60 * tally.hours,
-                    "recall": figures.get("recall"),
-                    "false alarms": figures["false_alarms"],
-                    "an hour": figures["false_alarms_per_hour"],
-                }
+        trials = {"no clips": iter([(background, Annotated(Path(name), {}, _ALL))])}
+        trials |= {f"{db} dB": _recordings(clips, clip_s, background, db) for db in _OVER_DB}
+        for level, recordings in trials.items():
+            tally = Tally()
+            for audio, truth in recordings:
+                found = bench.client.detect(wav(0.9 * audio / np.abs(audio).max()), task)
+                tally.add(truth, found.events, found.duration_s)
+            figures = tally.total.figures(tally.hours)
+            yield {
+                "background": name,
+                "clips over it by": level,
+                "minutes": 60 * tally.hours,
+                "recall": figures.get("recall"),
+                "false alarms": figures["false_alarms"],
+                "an hour": figures["false_alarms_per_hour"],
+            }
 
 
 def _recordings(
