@@ -105,7 +105,7 @@ def train(
         )
         progress.say(clips.summary)
         file = task_path(out or folder, task)
-        training.train(clips, checked, file, progress)
+        training.train(clips, checked, file, progress, interim=bool(out))
         return TrainedTask(file, checked)
 
 

@@ -36,14 +36,19 @@ _MIN_HELD_OUT = 50  # windows. On fewer, no adapter could be shown to help
 _MIN_MISTAKES = 3  # among them, likewise
 
 
-def train(data: DataSet, options: Options, out: Path, progress: Progress) -> TaskFile:
-    """Write the task file, with its report beside it. The same call resumes a killed run."""
+def train(
+    data: DataSet, options: Options, out: Path, progress: Progress, *, interim: bool = True
+) -> TaskFile:
+    """Write the task file, with its report beside it. The same call resumes a killed run.
+
+    With `interim`, a usable file is written there before an adapter is tried.
+    """
     limit_threads()
     with _scratch(out) as scratch, needing_space(f"the disk of {out.absolute().parent}"):
         plan = make_plan(data, options, scratch, progress)
         progress.say(_describe(plan))
         run = Run(plan, Features(Engine(plan.backbones, options.device)), scratch, progress)
-        fit = _learn(run, out)
+        fit = _learn(run, out if interim else None)
         file = _write(run, fit, out, try_int8(run, fit))
     if events := file.manifest.evidence.events:
         progress.say(event_headline(events))
@@ -65,7 +70,7 @@ def report_path(out: Path) -> Path:
     return out.with_name(f"{out.name.removesuffix('.safetensors')}.html")
 
 
-def _learn(run: Run, out: Path) -> Fit:
+def _learn(run: Run, interim: Path | None) -> Fit:
     plan, options, say = run.plan, run.plan.options, run.progress.say
     if options.method == "anomaly":
         return fit_anomaly(run)
@@ -81,9 +86,10 @@ def _learn(run: Run, out: Path) -> Fit:
         frozen = fit_classifier(run, branches, learned, range(FOLDS))
         if not (optional and _room_to_improve(plan, frozen)):
             return calibrate(plan, frozen)
-        usable = _write(run, calibrate(plan, frozen), out)
-        say(f"{out} can be used from now on. {headline(usable.manifest.evidence)}")
-        say("An adapter will replace it if it does better. --method linear leaves that out.")
+        if interim:
+            usable = _write(run, calibrate(plan, frozen), interim)
+            say(f"{interim} can be used from now on. {headline(usable.manifest.evidence)}")
+        say("An adapter is tried next, and kept if it is better. --method linear leaves that out.")
 
     from auricle_training.learn.network.stages import Stages  # torch takes seconds to load
 

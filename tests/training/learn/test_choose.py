@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+import auricle
 from auricle import defaults
 from auricle.task.file import TaskFile
 from auricle_training import train
@@ -107,6 +108,19 @@ def test_a_usable_file_comes_first_and_stays_if_the_adapter_does_not_help(
 
     assert run(data).to_bytes() == usable.to_bytes()
     assert "dropped" in said.text
+
+
+def test_a_notebook_is_promised_no_file_that_an_interrupt_would_delete(
+    folder, brief, monkeypatch, capsys
+):
+    def interrupted(*_):
+        raise KeyboardInterrupt
+
+    brief()
+    monkeypatch.setattr(Stages, "__init__", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        auricle.train(folder({"a": hiss(), "b": hiss()}, 20), "task")
+    assert "can be used from now on" not in capsys.readouterr().err
 
 
 def test_an_adapter_that_helps_is_kept(run, folder, brief, hear, monkeypatch):
