@@ -1,6 +1,7 @@
 """Windows in, features and scores out. Safe to call from many threads."""
 
 import logging
+import math
 import sys
 import threading
 import time
@@ -9,6 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import count, islice
+from statistics import median
 
 import numpy as np
 
@@ -34,6 +36,8 @@ VALUES_AT_ONCE = 2**22  # in the windows that one request gathers for its passes
 _ARITHMETICS = "int8", "bf16", "fp16", "fp32"
 _MOST_DECODERS = 4  # more would only wait for Python's lock
 _TIMED_PASSES, _TIMED_S = 16, 0.3
+_SUSTAINED_PASSES = 100
+_HOST_S = 0.002  # of Python's one thread for each window, to read, cut and answer it
 
 _log = logging.getLogger("auricle")
 
@@ -184,7 +188,7 @@ class Engine:
             yield window, each[0] if each else None
 
     def row_s(self, branch: LoadedBranch, *, retime: bool) -> float:
-        """The device's time for a window, in the fastest recent full batch: most meet other work.
+        """The time that a stream's window takes, from recent full batches.
 
         If too few have run of late, some are run now. Without `retime`, an older figure will do.
         """
@@ -196,7 +200,7 @@ class Engine:
 
         if not enough(recent := times()):
             if not retime and graph in self._row_s:
-                return min([self._row_s[graph], *recent])
+                return min(self._row_s[graph], _under_load(recent) if recent else math.inf)
             _held = self.runner(graph.backbone).prepare(graph)
             batch = [Window.of(self_check.signal(branch.front_end))] * self.device.max_batch
             with self._timing:  # streams that open together share the passes
@@ -204,8 +208,8 @@ class Engine:
                     if enough(recent := times()):
                         break
                     self._pass(branch, batch, Ticket())
-        self._row_s[graph] = fastest = min(recent)
-        return fastest
+        self._row_s[graph] = seconds = _under_load(recent)
+        return seconds
 
     def run(self, graph: Graph, rows: Sequence[Row], *, aside: bool = False) -> Sequence[Floats]:
         """One pass. Requests reach this through the scheduler."""
@@ -254,3 +258,9 @@ class Engine:
             assert features is not None  # the signal is not silent
             self_check.verify(task.head, features, int8=task.int8)
         return task
+
+
+def _under_load(row_times: Sequence[float]) -> float:
+    """A few passes may all have met other work, so only the fastest counts. Many show the load."""
+    usual = median(row_times) if len(row_times) >= _SUSTAINED_PASSES else 0
+    return max(min(row_times) + _HOST_S, usual)
