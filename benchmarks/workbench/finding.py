@@ -56,7 +56,7 @@ def _birds(bench: Bench) -> dict[str, Any]:
         power = np.square(np.diff(read(file.path)), dtype=np.float64).cumsum()  # less the wind
         start_s = int(np.argmax(np.r_[power[RATE:] - power[:-RATE], 0])) / RATE
         example, own_s = Span(file.path, start_s, start_s + 1), round(file.duration_s)
-        hits = searching.search(index.suited_to(example, Progress()), example, _TOP + own_s + 1)
+        hits = searching.search(index.suited_to([example], Progress()), example, _TOP + own_s + 1)
         others = [hit.span.file for hit in hits if hit.span.file != file.path][:_TOP]
         shares.append(sum(species[x] == species[file.path] for x in others) / _TOP)
         chances.append((seconds[species[file.path]] - own_s) / (seconds.total() - own_s))

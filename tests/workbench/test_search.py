@@ -69,7 +69,10 @@ def test_an_ultrasonic_example_gets_an_index_that_can_hear_it(opened, tmp_path):
     index = opened([path], example=call)
     (hit,) = search(index, call, 1)
     assert hit.span.start_s <= 8 and hit.span.end_s >= 8.3
-    assert opened([path]).suited_to(call, Progress()).embedder.rate == index.embedder.rate == rate
+    low = example(tmp_path / "low.wav", "low")
+    assert index.suited_to([low, call], Progress()) is index
+    assert len(list((tmp_path / "index").iterdir())) == 1  # none was made for the low one
+    assert opened([path]).suited_to([call], Progress()).embedder.rate == index.embedder.rate == rate
 
 
 def test_a_single_short_recording_can_match(opened, tmp_path):

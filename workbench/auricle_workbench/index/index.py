@@ -77,11 +77,13 @@ class Index:
         folder = folder or defaults.cache_folder() / "index"
         return cls(list(distinct), folder, Embedder(engine, rate), progress or Progress())
 
-    def suited_to(self, example: Span, progress: Progress) -> Index:
-        """This index, or one of the same files at a higher rate if the example needs that."""
-        if example not in self._rates:
-            self._rates[example] = rate_for(example, self.duration_of(example.file))
-        rate = self.embedder.backbone.fixed_rate or self._rates[example]
+    def suited_to(self, examples: Sequence[Span], progress: Progress) -> Index:
+        """An index of the same files, at the highest sample rate that an example needs."""
+        for example in examples:
+            if example not in self._rates:
+                self._rates[example] = rate_for(example, self.duration_of(example.file))
+        needed = max((self._rates[x] for x in examples), default=self.embedder.rate)
+        rate = self.embedder.backbone.fixed_rate or needed
         if rate not in self._by_rate:
             paths, embedder = [x.path for x in self.files], Embedder(self.embedder.engine, rate)
             self._by_rate[rate] = Index(paths, self._folder, embedder, progress)

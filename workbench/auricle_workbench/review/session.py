@@ -152,8 +152,7 @@ class Session:
         """A task has one sample rate, so all labels are learnt at the highest that one needs."""
         if self.index is None:
             raise Unavailable("The recordings are not indexed yet.")
-        suited = [self.index.suited_to(x, self.indexing) for x in _examples(decisions)]
-        index = max(suited, key=lambda x: x.embedder.rate, default=self.index)
+        index = self.index.suited_to(_examples(decisions), self.indexing)
         if index not in self._learners:
             self._learners[index] = Learner(index)
         return self._learners[index]
