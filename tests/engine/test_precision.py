@@ -39,8 +39,8 @@ def test_a_graph_that_is_wrong_in_fp16_runs_in_fp32(backbone, monkeypatch, error
             super().__init__(model, config, lanes, threads)
             self.error = error if config["INFERENCE_PRECISION_HINT"].size == 2 else 0
 
-        def run(self, rows):
-            return [x + self.error for x in super().run(rows)]
+        def run(self, rows, **how):
+            return [x + self.error for x in super().run(rows, **how)]
 
     pretend(monkeypatch, "FP16", arm=True)
     monkeypatch.setattr(runner, "Compiled", Overflowing)

@@ -94,7 +94,7 @@ def test_options_that_do_not_fit_are_refused(run, folder, backbone, tmp_path):
         ({"method": "sls", "teacher": tiny}, BadData, "output is sigmoid"),
         ({"method": "sls", "profile": "paper"}, BadRequest, "runs no backbone"),
         ({"method": "sls", "start_from": adapter}, BadRequest, "use --teacher"),
-        ({"method": "linear", "start_from": tiny}, BadRequest, "only with --method sls"),
+        ({"method": "linear", "start_from": tiny}, BadRequest, "needs --method sls"),
     ]:
         with pytest.raises(error, match=cause):
             run(data, **options)
