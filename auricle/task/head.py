@@ -53,8 +53,8 @@ class Head(ABC):
 
     def score(self, features: Floats, loudness: float = 1) -> Scored:
         logits, distance = self._logits_and_distance(self.standard(features))
-        logits = logits.astype(np.float64) / self.manifest.temperature
-        return Scored(self.probabilities(logits), distance, loudness)
+        scaled = logits.astype(np.float64) / self.manifest.temperature
+        return Scored(self.probabilities(scaled), distance, loudness)
 
     def logits(self, features: Floats) -> Floats:
         """Before the temperature."""
