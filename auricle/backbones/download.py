@@ -1,12 +1,14 @@
 """Checkpoints from Hugging Face, kept in its cache, which checks nothing once it has a file."""
 
 import hashlib
+import logging
 import os
 from pathlib import Path
 
 from auricle.errors import BadSetting
 from auricle.model.checkpoint import PREPROCESSOR, WEIGHTS, Checkpoint
 
+_log = logging.getLogger("auricle")
 _SHA256_DIGITS, _SHA1_DIGITS = 64, 40
 _LONGEST_WAIT_S = 24 * 3600
 
@@ -27,6 +29,7 @@ def download(name: str, *, again: bool = False) -> Checkpoint:
         cached = [hub.try_to_load_from_cache(repository, file) for file in files]
         if not again and all(isinstance(path, str) for path in cached):
             return Checkpoint(name, Path(str(cached[0])).parent)
+        _log.info("Downloading %s from Hugging Face. It is cached for next time.", repository)
         folder = hub.snapshot_download(repository, allow_patterns=files, force_download=again)
     except Exception as error:  # the hub raises what its HTTP and Xet clients raise, unwrapped
         problem = "is damaged in the cache" if again else "is not a folder"

@@ -65,3 +65,10 @@ def test_a_time_out_of_decades_is_cut_to_one_that_can_be_waited(hub, monkeypatch
     monkeypatch.setattr(constants, "HF_HUB_ETAG_TIMEOUT", given_s)
     find_backbone(defaults.VIT_S)
     assert used_s == constants.HF_HUB_ETAG_TIMEOUT
+
+
+def test_a_download_is_announced_and_a_cached_backbone_is_not(hub, caplog):
+    caplog.set_level("INFO", "auricle")
+    find_backbone(defaults.VIT_S)
+    find_backbone(defaults.VIT_S)
+    assert caplog.text.count(f"Downloading timm/{defaults.VIT_S} from Hugging Face") == 1

@@ -54,7 +54,7 @@ def background_labels(
     known = {x.name: x.background for x in earlier.manifest.labels} if earlier else {}
     usual = {n for n in names if n.casefold().replace(" ", "_").strip("_") in _BACKGROUND_NAMES}
     assumed = {n for n in names if known.get(n, n in usual)} - {*options.foreground}
-    for name in sorted(assumed - {*options.background}):
+    for name in sorted(assumed - {*options.background, BACKGROUND}):
         progress.say(
             f"The label {name!r} is background, so it makes no events. If it is a sound to find, "
             "pass it to --foreground."

@@ -116,6 +116,12 @@ def test_a_label_named_like_background_is_announced_and_can_be_an_event(plan, fo
     assert "'noise' is background" in said.text
 
 
+def test_the_label_background_needs_no_announcement(plan, folder, said):
+    data = folder({"low": beep(300), "background": hiss()}, 2)
+    assert [x.background for x in plan(data).labels] == [True, False]
+    assert not said.text
+
+
 def test_a_full_temporary_folder_is_not_blamed_on_a_clip(plan, folder, said, monkeypatch):
     def full(*_):
         raise OSError(errno.ENOSPC, "No space left on device")
