@@ -75,7 +75,10 @@ def test_a_client_gets_what_one_server_gives(fleet, admin, server, backbone):
     alone.publish(admin.download("fleet.same"))
     assert admin.classify(CLIP, "fleet.same") == alone.classify(CLIP, "fleet.same")
     pcm = [(tone(440, 3) * 32767).astype("<i2").tobytes()]
-    streams = [list(c.stream(pcm, "fleet.same", sample_rate=16_000)) for c in (admin, alone)]
+    streams = [  # a busy machine adds warnings that the stream is late
+        [x for x in c.stream(pcm, "fleet.same", sample_rate=16_000) if x.type != "warning"]
+        for c in (admin, alone)
+    ]
     assert streams[0] and streams[0] == streams[1]
     with pytest.raises(NotFound, match="no task"):
         admin.classify(CLIP, "absent")

@@ -116,7 +116,7 @@ def test_a_task_that_cannot_load_is_not_ready(v2, server, backbone, whisper):
 
 
 def test_a_sound_canary_does_not_make_a_damaged_task_ready(v2, server, client, backbone):
-    store, task = Store(server.store), "v2.canary"
+    store, task = Store(server.store), "v2.damaged-live"
     file = random_task(backbone, task, 71, kind="linear")
     store.publish(task, file.to_bytes(), file.manifest)
     (path,) = server.store.glob(f"files/{task}/*")

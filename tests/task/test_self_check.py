@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from auricle.audio.windows import Window
-from auricle.errors import BadTaskFile
+from auricle.errors import BadTaskFile, Unavailable
 from auricle.local import Local
 from auricle.task import self_check
 from auricle.task.manifest import Evidence, SelfCheck
@@ -114,7 +114,7 @@ def test_wrong_features_are_found_even_where_the_head_is_blind_to_them(backbone)
 def test_a_file_that_another_server_stored_is_checked_before_it_answers(local):
     file = claiming(checked_task(local, "softmax"), [1] + [0] * 7)
     local.store.publish("unchecked", file.to_bytes(), file.manifest)
-    with pytest.raises(BadTaskFile, match="self-check"):
+    with pytest.raises(Unavailable, match="self-check"):
         local.classify(wav(tone(440)), "unchecked")
 
 
