@@ -1,16 +1,14 @@
 """The recordings that open consoles have sent. Each is a file with no name, so none outlives us."""
 
-import io
-import os
 import threading
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from tempfile import TemporaryFile
-from typing import IO, cast
+from typing import IO
 
 from auricle.errors import Busy, TooLarge
-from auricle_server.request.uploads import spooling
+from auricle_server.request.uploads import as_reader, spooling
 
 MAX_PER_CALLER = 8  # recordings; together they may be as large as one upload
 _CALLERS = 2  # the server holds this many times what one caller may
@@ -36,27 +34,7 @@ class Spool:
 
     def open(self) -> IO[bytes]:
         """With a position of its own, so that several threads can read at once."""
-        return cast(IO[bytes], _Reader(self))
-
-
-class _Reader(io.RawIOBase):
-    def __init__(self, spool: Spool) -> None:
-        self._spool, self._at = spool, 0
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        self._at = offset + {os.SEEK_CUR: self._at, os.SEEK_END: self._spool.size}.get(whence, 0)
-        return self._at
-
-    def tell(self) -> int:
-        return self._at
-
-    def read(self, size: int = -1) -> bytes:
-        data = self._spool.read(self._at, size)
-        self._at += len(data)
-        return data
+        return as_reader(self.read, self.size)
 
 
 class Spools:

@@ -1,8 +1,6 @@
 """A multipart body -> its fields, and its files end to end, so that they take one descriptor."""
 
-import io
 from dataclasses import dataclass, field
-from typing import IO
 
 from python_multipart import MultipartParser
 from python_multipart.exceptions import FormParserError
@@ -83,29 +81,3 @@ def as_text(data: bytes | bytearray) -> str:
         return data.decode()
     except UnicodeDecodeError:
         return data.decode("latin-1")
-
-
-class PartFile(io.RawIOBase):
-    """One of the files, read where it lies. One thread reads them all."""
-
-    def __init__(self, contents: IO[bytes], part: Part) -> None:
-        self._contents, self._part, self._at = contents, part, 0
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        origin = {io.SEEK_CUR: self._at, io.SEEK_END: self._part.size}.get(whence, 0)
-        self._at = max(origin + offset, 0)
-        return self._at
-
-    def read(self, size: int = -1) -> bytes:
-        if (left := self._part.size - self._at) <= 0:
-            return b""
-        self._contents.seek(self._part.start + self._at)
-        data = self._contents.read(left if size < 0 else min(size, left))
-        self._at += len(data)
-        return data

@@ -2,7 +2,8 @@
 
 import asyncio
 import errno
-from collections.abc import AsyncGenerator, AsyncIterator, Iterator
+import io
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass
 from tempfile import SpooledTemporaryFile
@@ -14,8 +15,9 @@ from starlette.datastructures import UploadFile
 from starlette.requests import ClientDisconnect, Request
 
 from auricle.api.schema import describe
+from auricle.audio.decode.view import View
 from auricle.errors import BadRequest, TooLarge, TooSlow, Unavailable
-from auricle_server.request.multipart import Form, PartFile, as_text
+from auricle_server.request.multipart import Form, as_text
 
 IDLE_S = 30  # the longest pause, and the time allowed before the rate below applies
 MIN_BYTES_PER_S = 2000
@@ -59,7 +61,10 @@ async def upload(request: Request, max_bytes: int, max_files: int = 1) -> AsyncI
         fields = {part.name: as_text(part.text) for part in form.fields}
         if {part.name for part in form.files} != {"file"} or "file" in fields:
             raise BadRequest("Each file must be in the field `file`. With curl, use -F file=@PATH.")
-        parts = [(x.filename or "", cast(IO[bytes], PartFile(spool, x))) for x in form.files]
+        parts = [
+            (x.filename or "", as_reader(View(spool, x.start, x.start + x.size).peek, x.size))
+            for x in form.files
+        ]
         yield Upload(parts, fields, size)
 
 
@@ -70,6 +75,35 @@ async def _store(chunks: AsyncIterator[bytes], spool: IO[bytes]) -> int:
             await body.write(chunk)
         spool.seek(0)
     return body.size or 0
+
+
+def as_reader(read_at: Callable[[int, int], bytes], size: int) -> IO[bytes]:
+    """A file with a position of its own, over bytes that lie in a shared one."""
+    return cast(IO[bytes], _Reader(read_at, size))
+
+
+class _Reader(io.RawIOBase):
+    def __init__(self, read_at: Callable[[int, int], bytes], size: int) -> None:
+        self._read_at, self._size, self._at = read_at, size, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self._at = max(offset + {io.SEEK_CUR: self._at, io.SEEK_END: self._size}.get(whence, 0), 0)
+        return self._at
+
+    def tell(self) -> int:
+        """Another thread may ask this, so it must not seek, as the inherited one does."""
+        return self._at
+
+    def read(self, size: int = -1) -> bytes:
+        data = self._read_at(self._at, self._size if size < 0 else size)
+        self._at += len(data)
+        return data
 
 
 def waiting_uploads() -> int:
