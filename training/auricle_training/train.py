@@ -4,6 +4,7 @@ import fcntl
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -79,11 +80,12 @@ def _learn(run: Run, interim: Path | None) -> Fit:
     say(f"Using {name_of(branches)}, on {run.features.engine.device.name}.")
     # A profile or a number of epochs asks for an adapter.
     optional = options.method == "auto" and not (options.profile or options.epochs)
-    frozen = None
-    if has_negatives(plan) and options.method != "sls":  # whose network knows nothing yet
-        _mine(run, fit_classifier(run, branches, learned, range(FOLDS)))
+    frozen, fit_frozen = None, cache(lambda: fit_classifier(run, branches, learned, range(FOLDS)))
+    # An SLS network knows nothing yet, so it cannot mine.
+    if options.method != "sls" and has_negatives(plan) and _mine(run, fit_frozen()):
+        fit_frozen.cache_clear()
     if optional or options.method == "linear":
-        frozen = fit_classifier(run, branches, learned, range(FOLDS))
+        frozen = fit_frozen()
         if not (optional and _room_to_improve(plan, frozen)):
             return calibrate(plan, frozen)
         if interim:
@@ -116,9 +118,10 @@ def _learn(run: Run, interim: Path | None) -> Fit:
     return calibrate(plan, stages.second(recipe, fit))
 
 
-def _mine(run: Run, fit: Fit) -> None:
+def _mine(run: Run, fit: Fit) -> int:
     if count := mine_negatives(run, fit):
         run.progress.say(f"Added {count} windows of background that came near a false alarm.")
+    return count
 
 
 def _fold_0(plan: Plan, fit: Fit) -> tuple[np.ndarray, np.ndarray]:

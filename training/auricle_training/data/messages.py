@@ -6,8 +6,8 @@ from pathlib import Path
 from auricle.errors import BadData
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+def count(number: float, noun: str) -> str:
+    return f"{number:,.0f} {noun}{'' if number == 1 else 's'}"
 
 
 def some(items: Iterable[object], limit: int = 5) -> str:

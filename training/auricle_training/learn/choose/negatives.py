@@ -54,12 +54,12 @@ def has_negatives(plan: Plan) -> bool:
     return bool(_owners(plan)) and not all(label.background for label in plan.labels)
 
 
-def _owners(plan: Plan) -> dict[tuple[Path, tuple[str, ...]], list[int]]:
-    """The learnt windows of background, as clips, by their file and labels."""
-    owners: dict[tuple[Path, tuple[str, ...]], list[int]] = {}
+def _owners(plan: Plan) -> dict[tuple[Path, tuple[str, ...]], int]:
+    """The first learnt window of background, as a clip, by its file and labels."""
+    owners: dict[tuple[Path, tuple[str, ...]], int] = {}
     for index in np.flatnonzero(plan.sides.train & plan.examples.stretches).tolist():
         clip = plan.examples.clips[index]
-        owners.setdefault((clip.path, clip.labels), []).append(index)
+        owners.setdefault((clip.path, clip.labels), index)
     return owners
 
 
@@ -74,7 +74,7 @@ def _scan(plan: Plan) -> tuple[int, Iterator[tuple[int, Floats]]]:
     def windows() -> Iterator[tuple[int, Floats]]:
         for decoded in decode_clips(spans, rate):
             span = spans[decoded.index]
-            owner = owners[span.path, span.labels][0]
+            owner = owners[span.path, span.labels]
             # Half a step in, so that none is a window which is learnt already.
             starts = range(step // 2, len(decoded.samples) - size + 1, step)
             for turn, start in enumerate(starts):

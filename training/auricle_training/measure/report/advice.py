@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from auricle.task.manifest import Evidence, Manifest
+from auricle_training.data.messages import count
 from auricle_training.labels import ANOMALY, NORMAL
 from auricle_training.measure.report.confusions import Confusion
 
@@ -40,10 +41,6 @@ def next_steps(manifest: Manifest, confusions: Sequence[Confusion]) -> list[Step
 
 def quoted(label: str) -> str:
     return f"“{label}”"
-
-
-def counted(count: float, thing: str) -> str:
-    return f"{count:,.0f} {thing}{'' if count == 1 else 's'}"
 
 
 _NO_BACKGROUND = Step(
@@ -92,7 +89,7 @@ def _for_confusions(confusions: Sequence[Confusion], background: set[str]) -> It
     if sure:
         yield Step(
             "Check the labels of the clips below.",
-            f"On {counted(len(sure), 'clip')} it is sure of another label than yours. Such a clip "
+            f"On {count(len(sure), 'clip')} it is sure of another label than yours. Such a clip "
             "may be labelled wrongly, or hold both sounds. If so, mend it and train again.",
         )
     notable = {(x.truth, x.heard): x for x in confusions if x.share >= _NOTABLE}
@@ -149,7 +146,7 @@ def _for_few_clips(evidence: Evidence, background: set[str]) -> Iterator[Step]:
     elif metrics and metrics["accuracy_high"] - metrics["accuracy_low"] > _WIDE:
         yield Step(
             "Check it on more clips.",
-            f"With only {counted(metrics['clips'], 'clip')} to go by, it could be right anywhere "
+            f"With only {count(metrics['clips'], 'clip')} to go by, it could be right anywhere "
             f"from {metrics['accuracy_low']:.0%} to {metrics['accuracy_high']:.0%} of the time.",
             "auricle eval FILE OTHER_CLIPS",
         )
@@ -187,5 +184,5 @@ def _for_anomalies(evidence: Evidence, confusions: Sequence[Confusion]) -> Itera
 def _listed(labels: Sequence[str]) -> str:
     names = list(map(quoted, labels[:_NAMES]))
     if len(labels) > _NAMES:
-        names.append(counted(len(labels) - _NAMES, "more label"))
+        names.append(count(len(labels) - _NAMES, "more label"))
     return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))

@@ -17,9 +17,10 @@ from auricle.audio.front_end import Floats
 from auricle.audio.windows import windows
 from auricle.task.manifest import Manifest
 from auricle_training.data.clips import Clip
+from auricle_training.data.messages import count
 from auricle_training.measure.events.curves import Curves, event_headline, figure
 from auricle_training.measure.metrics import Verdict, calibration, headline
-from auricle_training.measure.report.advice import counted, next_steps, quoted
+from auricle_training.measure.report.advice import next_steps, quoted
 from auricle_training.measure.report.confusions import Confusion, confusions_of, mistaken
 from auricle_training.prepare.decode import decode_clips
 
@@ -66,7 +67,7 @@ def write_report(
     )
     templates.filters |= {
         "quoted": quoted,
-        "counted": counted,
+        "counted": count,
         "named": lambda file: Path(*file.absolute().relative_to(root).parts[-_NAME_PARTS:]),
         "sound": lambda clip: _playable(heard(clip), rate),
     }
