@@ -1,7 +1,5 @@
 """An example of a sound -> windows of it, as the recordings might hold it."""
 
-from contextlib import suppress
-from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -11,7 +9,7 @@ from auricle.audio.windows import Window
 from auricle.errors import BadAudio
 from auricle_training.prepare.cutting import filled
 from auricle_workbench.index import Index
-from auricle_workbench.index.excerpts import LONGEST_S, in_band
+from auricle_workbench.index.excerpts import in_band, opening
 from auricle_workbench.spans import Span
 
 _BACKGROUNDS = 8
@@ -27,7 +25,7 @@ class Examples:
     def sound(self, span: Span) -> Floats:
         """Within its band, and without the quiet at each end."""
         index = self._index
-        samples = index.audio(replace(span, end_s=min(span.end_s, span.start_s + LONGEST_S)))
+        samples = index.audio(opening(span))
         if len(samples):
             samples = in_band(samples - samples.mean(), index.embedder.rate, span.band_hz)
         if not len(samples) or Window.of(samples).silent:
@@ -58,11 +56,7 @@ class Examples:
     @cached_property
     def _backgrounds(self) -> list[Floats]:
         """The quieter of each two windows from all over the recordings, at an RMS of 1."""
-        index, found = self._index, []
-        for window in index.spread(2 * _BACKGROUNDS).tolist():
-            with suppress(BadAudio):  # it has gone since it was indexed
-                samples = index.audio(index.span(window))[: self._size]
-                if len(samples) and not Window.of(samples).silent:
-                    found.append(filled(samples - samples.mean(), self._size))
+        heard = self._index.sounding(2 * _BACKGROUNDS).values()
+        found = [filled(samples - samples.mean(), self._size) for samples in heard]
         quiet = (min(found[at : at + 2], key=np.var) for at in range(0, len(found), 2))
         return [samples / samples.std() for samples in quiet]

@@ -17,11 +17,16 @@ from auricle.errors import FILE_ERRORS, BadAudio
 from auricle.viewer.audio_file import AudioFile
 from auricle_workbench.spans import Span
 
-LONGEST_S = 60  # of an example; the rest is not used
+_LONGEST_S = 60
 
 _WORTH_SEEKING_S = 10
 _RATES = RATE, 32_000, 96_000, 192_000, MAX_SAMPLE_RATE
 _HEARD = 0.475  # of the sample rate: the top of a front end's band
+
+
+def opening(example: Span) -> Span:
+    """The part of it that is used."""
+    return replace(example, end_s=min(example.end_s, example.start_s + _LONGEST_S))
 
 
 def excerpt(span: Span, rate: int, duration_s: float | None = None) -> Floats:
@@ -57,11 +62,10 @@ def in_band(samples: Floats, rate: int, band_hz: tuple[float, float] | None) -> 
 
 def rate_for(example: Span, duration_s: float | None = None) -> int:
     """The lowest sample rate that keeps half of the example's power."""
-    opening = replace(example, end_s=min(example.end_s, example.start_s + LONGEST_S))
     try:
         with example.file.open("rb") as file, Recording(file) as recording:
             own = recording.sample_rate
-        samples = excerpt(opening, own, duration_s)
+        samples = excerpt(opening(example), own, duration_s)
     except FILE_ERRORS as error:
         raise BadAudio(f"{example.file}: {problem(error).message}") from error
     if own <= RATE or not len(samples):

@@ -3,7 +3,7 @@
 import math
 import sqlite3
 from collections.abc import Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import cached_property
 from pathlib import Path
 
@@ -14,13 +14,15 @@ from auricle.api.replies import problem
 from auricle.audio.floor import HOPS
 from auricle.audio.front_end import Floats
 from auricle.audio.presets import RATE
+from auricle.audio.windows import Window
 from auricle.backbones.find import Backbones
 from auricle.engine.engine import Engine
 from auricle.errors import FILE_ERRORS, BadAudio, BadSetting
+from auricle_training.prepare.examples import Indices
 from auricle_training.progress import Progress
 from auricle_workbench.index.embedder import Embedder
 from auricle_workbench.index.excerpts import excerpt, rate_for
-from auricle_workbench.index.store import Damaged, Indices, Store
+from auricle_workbench.index.store import Damaged, Store
 from auricle_workbench.index.update import Update
 from auricle_workbench.spans import Span
 
@@ -143,6 +145,16 @@ class Index:
             return excerpt(span, self.embedder.rate, self.duration_of(span.file))
         except FILE_ERRORS as error:
             raise BadAudio(f"{span.file}: {problem(error).message}") from error
+
+    def sounding(self, count: int) -> dict[Span, Floats]:
+        """The samples of those windows of `spread` that still hold sound."""
+        found = {}
+        for span in map(self.span, self.spread(count).tolist()):
+            with suppress(BadAudio):  # it has gone since it was indexed
+                samples = self.audio(span)[: self.embedder.window]
+                if len(samples) and not Window.of(samples).silent:
+                    found[span] = samples
+        return found
 
     def duration_of(self, path: Path) -> float | None:
         number = self._numbers.get(path)

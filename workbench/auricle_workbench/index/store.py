@@ -19,9 +19,8 @@ from numpy.typing import NDArray
 
 from auricle.atomic import sync
 from auricle.audio.front_end import Floats
+from auricle_training.prepare.examples import Indices
 from auricle_workbench.index.placing import PART
-
-Indices = NDArray[np.intp]
 
 _SCHEMA = """
 create table if not exists files (path blob primary key, stamp text, digest blob);

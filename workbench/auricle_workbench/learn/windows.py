@@ -2,7 +2,6 @@
 
 import zlib
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 
@@ -15,7 +14,7 @@ from auricle.errors import BadAudio
 from auricle_training.learn.features import Features
 from auricle_workbench.examples import Examples
 from auricle_workbench.index import Index
-from auricle_workbench.index.excerpts import LONGEST_S
+from auricle_workbench.index.excerpts import opening
 from auricle_workbench.spans import Span
 
 _UNLABELLED = 200  # windows
@@ -46,18 +45,13 @@ class Windows:
     @cached_property
     def unlabelled(self) -> dict[Span, Floats]:
         """Windows from all over the recordings."""
-        index, heard = self._index, {}
-        for span in map(index.span, index.spread(_UNLABELLED).tolist()):
-            with suppress(BadAudio):  # it has gone since it was indexed
-                samples = index.audio(span)[: index.embedder.window]
-                if len(samples) and not Window.of(samples).silent:
-                    heard[span] = samples
+        heard = self._index.sounding(_UNLABELLED)
         return dict(zip(heard, self.features(heard.values()), strict=True))
 
     def _around(self, span: Span) -> list[Floats]:
         """Windows of its file: one in the middle and one a hop to each side, or else all along."""
         index, size, hop = self._index, self._index.embedder.window, self._index.embedder.hop
-        rate, end_s = index.embedder.rate, min(span.end_s, span.start_s + LONGEST_S)
+        rate, end_s = index.embedder.rate, opening(span).end_s
         lead_s = min(span.start_s, HOPS * index.hop_s)
         wider = replace(span, start_s=span.start_s - lead_s, end_s=end_s + HOPS * index.hop_s)
         samples = index.audio(wider)
