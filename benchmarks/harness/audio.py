@@ -9,6 +9,7 @@ import soxr
 
 from auricle.audio.decode import Recording
 from auricle.audio.front_end import Floats
+from tests.makers import wav
 
 RATE = 16_000
 
@@ -42,3 +43,8 @@ def faint_noise(seconds: int, slope: float, level_db: float, random: np.random.G
     hz = np.maximum(np.arange(len(spectrum), dtype=np.float32) / seconds, 20)
     samples = np.fft.irfft(spectrum / hz**slope)
     return np.asarray(samples * (10 ** (level_db / 20) / samples.std()), np.float32)
+
+
+def loud_wav(audio: Floats) -> bytes:
+    """With its peak just under full scale."""
+    return wav(0.9 * audio / np.abs(audio).max())

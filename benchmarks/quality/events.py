@@ -11,9 +11,8 @@ from auricle.audio.front_end import Floats
 from auricle_training.data.clips import Clip
 from auricle_training.measure.events.sweep import Tally
 from auricle_training.measure.events.truth import Annotated
-from benchmarks.harness.audio import RATE, levelled, read
+from benchmarks.harness.audio import RATE, levelled, loud_wav, read
 from benchmarks.harness.bench import Bench, Rows
-from tests.makers import wav
 
 _OVER_DB = 20, 10, 0
 _CLIPS_AT_ONCE = 50  # in one recording
@@ -40,7 +39,7 @@ def _events(bench: Bench, task: str, clips: Sequence[Clip], clip_s: float) -> Ro
         for level, recordings in trials.items():
             tally = Tally()
             for audio, truth in recordings:
-                found = bench.client.detect(wav(0.9 * audio / np.abs(audio).max()), task)
+                found = bench.client.detect(loud_wav(audio), task)
                 tally.add(truth, found.events, found.duration_s)
             figures = tally.total.figures(tally.hours)
             yield {

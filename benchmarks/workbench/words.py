@@ -10,9 +10,8 @@ import numpy as np
 from auricle.audio.front_end import Floats
 from auricle_training.data.clips import Clip
 from auricle_workbench.spans import Span
-from benchmarks.harness.audio import RATE, levelled, read
+from benchmarks.harness.audio import RATE, levelled, loud_wav, read
 from benchmarks.harness.data import Data
-from tests.makers import wav
 
 _OUTDOORS = {"chirping_birds", "crickets", "insects", "rain", "sea_waves", "wind"}
 _OVER_DB = 6, 20  # a word's RMS over its background's
@@ -81,5 +80,5 @@ def tight(samples: Floats) -> Floats:
 
 
 def write(path: Path, audio: Floats) -> Path:
-    path.write_bytes(wav(0.9 * audio / np.abs(audio).max()))
+    path.write_bytes(loud_wav(audio))
     return path

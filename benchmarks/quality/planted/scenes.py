@@ -9,9 +9,9 @@ import soxr
 from scipy import ndimage, signal
 
 from auricle.audio.front_end import Floats
-from benchmarks.harness.audio import RATE, levelled, read
+from benchmarks.harness.audio import RATE, levelled, loud_wav, read
 from benchmarks.harness.bench import Bench
-from tests.makers import tone, wav
+from tests.makers import tone
 
 Box = tuple[float, float]  # seconds
 
@@ -88,7 +88,7 @@ def stretched(samples: Floats, seconds: float) -> Floats:
 
 
 def write_recording(path: Path, audio: Floats, label: str, boxes: Sequence[Box]) -> None:
-    path.write_bytes(wav(0.9 * audio / np.abs(audio).max()))
+    path.write_bytes(loud_wav(audio))
     rows = ["Selection\tBegin Time (s)\tEnd Time (s)\tSpecies"]
     rows += (f"{n}\t{start:.3f}\t{end:.3f}\t{label}" for n, (start, end) in enumerate(boxes, 1))
     path.with_suffix(".Table.1.selections.txt").write_text("\n".join(rows) + "\n")
