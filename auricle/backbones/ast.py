@@ -29,6 +29,7 @@ class HuggingFaceAst(TimmVit):
     _UNUSED = ("classifier.", "layernorm.")
     _KERNEL = "embeddings.patch_embeddings.projection.weight"
     _QUERIES = ".query.weight"
+    _NEURONS = "encoder.layer.0.intermediate.dense.bias"
     _TENSORS = 5, 16
 
     def __init__(self, checkpoint: Checkpoint) -> None:

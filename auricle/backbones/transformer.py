@@ -25,11 +25,14 @@ FIXED_HOP_WINDOWS_S = (1, 2, 3, 5, 10)
 
 class Transformer(Backbone):
     width: int
+    neurons: int  # in a block's MLP
     depth: int
 
-    def __init__(self, checkpoint: Checkpoint, digest: str, width: int, depth: int) -> None:
+    def __init__(
+        self, checkpoint: Checkpoint, digest: str, width: int, neurons: int, depth: int
+    ) -> None:
         self.name, self.folder, self.digest = checkpoint.name, checkpoint.folder, digest
-        self.width, self.depth = width, depth
+        self.width, self.neurons, self.depth = width, neurons, depth
 
     @property
     def id(self) -> BackboneId:
@@ -52,12 +55,13 @@ class Transformer(Backbone):
             raise BadTaskFile(f"A branch may pool at most {MAX_FEATURES} features. Train it again.")
 
     def features(self, graph: Graph) -> int:
-        return profile_of(graph).features(self.grid(graph), self.width)
+        return profile_of(graph).features(self.grid(graph), self.width, self.neurons)
 
     def embedding(self, graph: Graph, features: Floats) -> NDArray[np.float64]:
         """Rows are averaged, as vector indexes want few dimensions."""
-        vectors = features.reshape(len(profile_of(graph).pooled_blocks), -1, self.width)
-        return vectors[:, : self.grid(graph).rows].mean(1, np.float64).ravel()
+        blocks = features.reshape(len(profile_of(graph).pooled_blocks), -1)
+        rows = blocks[:, : self.grid(graph).rows * self.width].reshape(len(blocks), -1, self.width)
+        return rows.mean(1, np.float64).ravel()
 
     def learned_shapes(self, graph: Graph) -> Shapes:
         if not graph.learned:

@@ -23,6 +23,7 @@ class TimmVit(Transformer):
     _UNUSED: tuple[str, ...] = ("head.", "norm.", "fc_norm.")  # no score depends on these
     _KERNEL = "patch_embed.proj.weight"
     _QUERIES = ".qkv.weight"  # each block has one
+    _NEURONS = "blocks.0.mlp.fc1.bias"
     _TENSORS = 4, 12  # outside the blocks, and in each
 
     def __init__(self, checkpoint: Checkpoint) -> None:
@@ -36,7 +37,7 @@ class TimmVit(Transformer):
             raise BadSetting(
                 f"The backbone {checkpoint.name!r} is not a plain ViT with 16 x 16 patches."
             )
-        super().__init__(checkpoint, digest, width, depth)
+        super().__init__(checkpoint, digest, width, shapes[self._NEURONS][0], depth)
 
     def front_end(self, window_s: float, rate: int, purpose: Purpose = "fast") -> FrontEnd:
         if purpose == "paper":

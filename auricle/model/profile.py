@@ -9,7 +9,7 @@ SLS_WINDOW = 7  # w: tokens on each side of a window of shuffled local attention
 
 Attention = Literal["fta", "global", "sls"]
 Purpose = Literal["default", "fast", "paper", "anomaly"]  # a backbone has a profile for each
-Pooling = Literal["class", "mean", "rows", "statistics"]
+Pooling = Literal["class", "mean", "rows", "statistics", "neurons"]
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,8 @@ class Profile:
     stride: tuple[int, int]  # mel bins, frames
     attention: Attention
     # The class token, the mean of all patches, or the mean of each row. `statistics` follows the
-    # rows' means with the deviation and the maximum of all patches.
+    # rows' means with the deviation and the maximum of all patches. `neurons` follows those with
+    # the mean and the maximum of each hidden unit of the block's MLP.
     pooling: Pooling
     pooled_blocks: tuple[int, ...]  # counted from 1; nothing past the last one runs
 
@@ -53,10 +54,15 @@ class Profile:
         rows, columns = (mels - PATCH) // self.stride[0] + 1, (frames - PATCH) // self.stride[1] + 1
         return Grid(rows, columns, class_tokens)
 
-    def features(self, grid: Grid, width: int) -> int:
+    def features(self, grid: Grid, width: int, neurons: int) -> int:
         """The length of the pooled vector."""
-        vectors = {"rows": grid.rows, "statistics": grid.rows + 2}.get(self.pooling, 1)
-        return len(self.pooled_blocks) * vectors * width
+        statistics = (grid.rows + 2) * width
+        lengths = {
+            "rows": grid.rows * width,
+            "statistics": statistics,
+            "neurons": statistics + 2 * neurons,
+        }
+        return len(self.pooled_blocks) * lengths.get(self.pooling, width)
 
 
 PROFILES = {

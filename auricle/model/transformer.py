@@ -24,15 +24,18 @@ class Block(nn.Module):
         self.fc1: nn.Module = block.mlp.fc1
         self.fc2: nn.Module = block.mlp.fc2
 
-    def forward(self, z: Tensor, attend: Attend, adapter: Adapter, taps: Tensor) -> Tensor:
+    def forward(
+        self, z: Tensor, attend: Attend, adapter: Adapter, taps: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """The new tokens, and the MLP's hidden units."""
         x = self.norm1(z)
         q, k, v = self.qkv(x).unflatten(-1, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
         z = self.proj(attend(q, k, v).transpose(1, 2).flatten(2)) + z
         if adapter:
             z = z + adapter[0](x, taps)
         x = self.norm2(z)
-        z = self.fc2(F.gelu(self.fc1(x))) + z
-        return z + adapter[1](x, taps) if adapter else z
+        z = self.fc2(neurons := F.gelu(self.fc1(x))) + z
+        return z + adapter[1](x, taps) if adapter else z, neurons
 
 
 class FrozenTransformer(nn.Module):
@@ -54,23 +57,27 @@ class FrozenTransformer(nn.Module):
         taps = conv_taps(grid, z.device)
         pooled = []
         for i in range(profile.depth):
-            z = self.blocks[i](z, attend, adapter[2 * i : 2 * i + 2], taps)
+            z, neurons = self.blocks[i](z, attend, adapter[2 * i : 2 * i + 2], taps)
             if i + 1 in profile.pooled_blocks:
-                pooled.append(pool(z, profile.pooling, grid))
+                pooled.append(pool(z, neurons, profile.pooling, grid))
         return torch.cat(pooled, 1)
 
 
-def pool(z: Tensor, pooling: Pooling, grid: Grid) -> Tensor:
+def pool(z: Tensor, neurons: Tensor, pooling: Pooling, grid: Grid) -> Tensor:
     z = F.layer_norm(z.float(), z.shape[-1:], eps=1e-6)  # the head supplies the scale and shift
     patch = torch.arange(grid.tokens, device=z.device)[None] - grid.class_tokens
     row = torch.arange(grid.rows, device=z.device)[:, None]
     rows = (patch >= row * grid.columns) & (patch < (row + 1) * grid.columns)
-    if pooling != "statistics":
+    if pooling in ("class", "mean", "rows"):
         return _means(z, {"class": patch < 0, "mean": patch >= 0, "rows": rows}[pooling]).flatten(1)
     by_row = _means(z, rows)
     variance = _means((z - by_row.mean(1, keepdim=True)).square(), patch >= 0)
     highest = z[:, grid.class_tokens :].amax(1, keepdim=True)
-    return torch.cat([by_row, (variance + 1e-6).sqrt(), highest], 1).flatten(1)
+    statistics = torch.cat([by_row, (variance + 1e-6).sqrt(), highest], 1).flatten(1)
+    if pooling == "statistics":
+        return statistics
+    usual, peak = _means(neurons.float(), patch >= 0)[:, 0], neurons[:, grid.class_tokens :].amax(1)
+    return torch.cat([statistics, usual, peak.float()], 1)
 
 
 def _means(z: Tensor, members: Tensor) -> Tensor:

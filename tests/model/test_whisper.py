@@ -47,6 +47,26 @@ def test_the_encoder_pools_what_each_of_transformers_blocks_gives(tiny_whisper, 
     np.testing.assert_allclose(found, torch.cat(expected, 1), atol=2e-4)
 
 
+def test_neurons_follow_each_blocks_statistics_with_its_mlps_units(tiny_whisper, whisper):
+    encoder, units = copy.deepcopy(tiny_whisper.model.encoder), []
+    for layer in encoder.layers:
+        layer.fc2.register_forward_pre_hook(lambda _, x: units.append(x[0]))
+    spectrogram = torch.randn(1, 80, 3000, generator=torch.Generator().manual_seed(0))
+    with torch.no_grad():
+        encoder(spectrogram)
+    network, profile = whisper.load(), replace(STATISTICS, pooling="neurons")
+    statistics = network(spectrogram, STATISTICS).chunk(2, 1)
+    blocks = [(x, u.mean(1), u.amax(1)) for x, u in zip(statistics, units, strict=True)]
+    graph = task(whisper, profile=profile).manifest.graph
+
+    (found,) = network(spectrogram, profile).numpy()
+
+    np.testing.assert_allclose(found, torch.cat(sum(blocks, ()), 1)[0], atol=2e-4)
+    assert len(found) == whisper.features(graph)
+    means = torch.cat([x[0, : whisper.width] for x in statistics])
+    np.testing.assert_allclose(whisper.embedding(graph, found), means, atol=1e-6)
+
+
 def test_the_front_end_is_whispers_but_for_its_edges_and_its_floor(whisper):
     samples = tone(440, level=0.3) + noise()
     samples -= samples.mean()

@@ -33,6 +33,9 @@ class DiskRows:
         self._file.write(rows.astype(np.float32, copy=False).tobytes())
         self._count += len(rows)
 
+    def keep_first(self, count: int) -> None:
+        self._count = count
+
     def __getitem__(self, indices: Iterable[int]) -> Floats:
         numbers = list(indices)
         rows = np.empty((len(numbers), *self.shape), np.float32)

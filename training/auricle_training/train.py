@@ -4,10 +4,8 @@ import fcntl
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
-
-import numpy as np
 
 from auricle.atomic import drafted
 from auricle.engine.engine import Engine
@@ -21,6 +19,7 @@ from auricle_training.learn.anomaly import fit_anomaly
 from auricle_training.learn.calibrate import calibrate
 from auricle_training.learn.choose.branches import Quality, choose_branches, name_of
 from auricle_training.learn.choose.negatives import has_negatives, mine_negatives
+from auricle_training.learn.choose.speeds import try_speeds
 from auricle_training.learn.events import fit_events
 from auricle_training.learn.evidence import finish, try_int8
 from auricle_training.learn.features import Features
@@ -80,7 +79,8 @@ def _learn(run: Run, interim: Path | None) -> Fit:
     say(f"Using {name_of(branches)}, on {run.features.engine.device.name}.")
     # A profile or a number of epochs asks for an adapter.
     optional = options.method == "auto" and not (options.profile or options.epochs)
-    frozen, fit_frozen = None, cache(lambda: fit_classifier(run, branches, learned, range(FOLDS)))
+    fit_again = partial(fit_classifier, run, branches, learned, range(FOLDS))
+    frozen, fit_frozen = None, cache(fit_again)
     # An SLS network knows nothing yet, so it cannot mine.
     if options.method != "sls" and has_negatives(plan) and _mine(run, fit_frozen()):
         fit_frozen.cache_clear()
@@ -92,6 +92,9 @@ def _learn(run: Run, interim: Path | None) -> Fit:
             usable = _write(run, calibrate(plan, frozen), interim)
             say(f"{interim} can be used from now on. {headline(usable.manifest.evidence)}")
         say("An adapter is tried next, and kept if it is better. --method linear leaves that out.")
+    if len(branches) > 1:  # the second has no adapter, so no augmentation reaches it
+        varied = try_speeds(run, fit_frozen(), fit_again)
+        frozen = frozen and varied
 
     from auricle_training.learn.network.stages import Stages  # torch takes seconds to load
 
@@ -100,10 +103,10 @@ def _learn(run: Run, interim: Path | None) -> Fit:
     # All of the fold stays out, as its other clips may be from the same recordings.
     fit = stages.first(recipe, (plan.sides.fold == 0) & held.any())
     if held.any():
-        after = _on_fold_0(plan, fit)
+        after = Quality.held_out(plan, fit, [0])
         say(f"On held-out clips: balanced accuracy {after.accuracy:.1%}, loss {after.loss:.3f}.")
     if frozen:
-        before = _on_fold_0(plan, frozen)
+        before = Quality.held_out(plan, frozen, [0])
         helps = after.accuracy >= before.accuracy and not before.as_good_as(after)
         say(
             f"Without the adapter they were {before.accuracy:.1%} and {before.loss:.3f}, so it is "
@@ -124,20 +127,10 @@ def _mine(run: Run, fit: Fit) -> int:
     return count
 
 
-def _fold_0(plan: Plan, fit: Fit) -> tuple[np.ndarray, np.ndarray]:
-    """The held-out logits and the targets of its windows."""
-    windows = fit.held_out.windows
-    kept = fit.held_out.only((plan.folds(windows) == 0) & plan.examples.table.learnt[windows])
-    return kept.logits, plan.targets(kept.windows)
-
-
-def _on_fold_0(plan: Plan, fit: Fit) -> Quality:
-    return Quality.of(*_fold_0(plan, fit), exclusive=plan.exclusive)
-
-
 def _room_to_improve(plan: Plan, fit: Fit) -> bool:
-    count = len(_fold_0(plan, fit)[1])
-    return count >= _MIN_HELD_OUT and count * (1 - _on_fold_0(plan, fit).accuracy) >= _MIN_MISTAKES
+    if (count := len(fit.held_out.judged(plan, [0]).windows)) < _MIN_HELD_OUT:
+        return False
+    return count * (1 - Quality.held_out(plan, fit, [0]).accuracy) >= _MIN_MISTAKES
 
 
 def _write(run: Run, fit: Fit, out: Path, int8: Int8Record | None = None) -> TaskFile:

@@ -2,6 +2,7 @@
 
 import zlib
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -11,8 +12,9 @@ from auricle import defaults
 from auricle.task.file import TaskFile
 from auricle_training import train
 from auricle_training.learn.choose.branches import choose_branches
+from auricle_training.learn.choose.speeds import try_speeds
 from auricle_training.learn.features import Features
-from auricle_training.learn.fit import Run
+from auricle_training.learn.fit import Run, fit_classifier
 from auricle_training.learn.network.stages import Stages
 from auricle_training.progress import Progress
 from tests.training.sounds import BEEPS, beep, hiss
@@ -61,7 +63,7 @@ def test_an_easy_task_gets_the_cheapest_branch_and_no_adapter(run, folder, hear)
         ((0, 1), (0, 1), (0, 1), [("whispering", 1)]),
         ((), (0, 1), (0,), [("whispering", 2)]),
         ((), (), (0, 1), [("tiny", 6)]),
-        ((0,), (), (1,), [("tiny", 6), ("whispering", 1)]),
+        ((0,), (), (1,), [("tiny", 5), ("whispering", 1)]),
     ],
 )
 def test_the_cheapest_branches_that_hear_the_labels_are_chosen(
@@ -82,7 +84,44 @@ def test_the_cheapest_branches_that_hear_the_labels_are_chosen(
                 yield row
 
     planned = plan(folder({str(hz): beep(hz) for hz in PITCHES}, 20), backbone=None)
-    assert depths(choose_branches(Run(planned, Hearing(), tmp_path, Progress()))) == chosen
+    found = choose_branches(Run(planned, Hearing(), tmp_path, Progress()))
+    assert depths(found) == chosen
+    assert {x.profile.pooling for x in found} == {"neurons" if len(chosen) > 1 else "statistics"}
+
+
+@pytest.mark.parametrize(
+    ("ranges_hz", "kept"), [([(300, 900), (2000, 5000)], True), ([(900, 920), (1000, 1020)], False)]
+)
+def test_copies_at_other_speeds_are_learnt_unless_a_label_means_a_pitch(
+    plan, folder, tmp_path, ranges_hz, kept
+):
+    class Pitch:
+        def of(self, branch, learned, windows, int8):
+            width = planned.backbones[branch.graph.backbone].features(branch.graph)
+            for samples in windows:
+                hz = np.abs(np.fft.rfft(samples)).argmax()
+                near = np.log(hz / np.geomspace(250, 6000, width)) / 0.02
+                yield np.exp(-(near**2)).astype(np.float32) + 0.1 * random_row(samples, width)
+
+    def between(low, high):
+        return lambda seed: beep(np.random.default_rng(seed).uniform(low, high))(seed)
+
+    planned = plan(folder({str(low): between(low, high) for low, high in ranges_hz}, 15))
+    run, examples = Run(planned, Pitch(), tmp_path, Progress()), planned.examples
+    fit = partial(fit_classifier, run, planned.branches, planned.learned, range(5))
+    before, count = fit(), len(examples.windows)
+
+    assert (try_speeds(run, before, fit) is not before) == kept
+    assert len(examples.table.clip) == count + 60 * kept
+    examples.add_variation(0, mined := hiss()(0))
+    np.testing.assert_array_equal(*examples.samples([len(examples.windows) - 1]), mined)
+
+
+def test_a_joined_task_tries_other_speeds_before_its_adapter(run, folder, hear, said, monkeypatch):
+    monkeypatch.setattr(train, "choose_branches", lambda run: run.plan.branches)
+    file = run(folder(BEEPS, 10), backbone=None, method="adapter", epochs=1)
+    assert said.text.index("Faster and slower") < said.text.index("Training for")
+    assert [hear(file, sound(999)).label for sound in BEEPS.values()] == list(BEEPS)
 
 
 def test_length_plays_no_part_in_the_choice(run, folder, said):

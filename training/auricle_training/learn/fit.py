@@ -37,6 +37,11 @@ class HeldOut:
     def only(self, kept: Mask) -> "HeldOut":
         return HeldOut(self.windows[kept], self.logits[kept], self.distances[kept])
 
+    def judged(self, plan: Plan, folds: Sequence[int]) -> "HeldOut":
+        """Those of these folds that can stand for their clips' labels."""
+        learnt = plan.examples.table.learnt[self.windows]
+        return self.only(learnt & np.isin(plan.folds(self.windows), folds))
+
     def by_clip(self, plan: Plan, head: Head) -> dict[int, Scored]:
         heard, table = defaultdict(list), plan.examples.table
         for window, logits, distance in zip(self.windows, self.logits, self.distances, strict=True):

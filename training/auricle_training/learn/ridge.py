@@ -12,15 +12,17 @@ from auricle_training.disk_rows import DiskRows, chunks
 from auricle_training.prepare.examples import Indices, Mask
 
 PENALTY = 0.1  # for rows of unit length
+_VARIANCE_FLOOR = 0.01  # or the rounding in a neuron that sleeps would count as much as any feature
 _IGNORED = 4  # directions
 
 
-def moments(features: DiskRows | Floats, rows: Indices) -> tuple[Floats, Floats]:
-    """The centre and scale that standardise these rows."""
+def moments(features: DiskRows | Floats, rows: Indices, floor: float = 0) -> tuple[Floats, Floats]:
+    """The centre and scale that standardise these rows. `floor` is a share of the mean variance."""
     total = sum(features[rows[at]].sum(0, np.float64) for at in chunks(rows))
     centre = np.asarray(total / len(rows), np.float32)
     squares = sum(np.square(features[rows[at]] - centre).sum(0) for at in chunks(rows))
-    return centre, (1 / np.sqrt(squares / len(rows) + 1e-5)).astype(np.float32)
+    variance = (squares + floor * np.mean(squares)) / len(rows)
+    return centre, (1 / np.sqrt(variance + 1e-5)).astype(np.float32)
 
 
 class Standardised:
@@ -28,7 +30,7 @@ class Standardised:
 
     def __init__(self, branches: Sequence[DiskRows | Floats], rows: Indices) -> None:
         self._branches = branches
-        centres, scales = zip(*(moments(branch, rows) for branch in branches), strict=True)
+        centres, scales = zip(*(moments(x, rows, _VARIANCE_FLOOR) for x in branches), strict=True)
         self.centre = np.concatenate(centres)
         share = len(self.centre) / len(branches)
         self.scale = np.concatenate([x * np.float32((share / len(x)) ** 0.5) for x in scales])

@@ -85,6 +85,12 @@ class Examples:
             self._crops[number] = len(self.windows)
             self._add(self.windows[number].clip, window, served=False, learnt=True)
 
+    def keep_first(self, count: int) -> None:
+        """Takes back the variations that were added since there were so many windows."""
+        del self.windows[count:]
+        self._samples.keep_first(count)
+        vars(self).pop("table", None)
+
     def crops(self, windows: Indices) -> tuple[Indices, Indices]:
         """Some of these windows, and a shorter part of each: pairs that differ only in length."""
         whole = self.sample(windows[np.isin(windows, list(self._crops))], _CROPS)

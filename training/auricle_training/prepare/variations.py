@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
+import soxr
 
 from auricle.audio.front_end import Floats
 from auricle.audio.windows import TAIL
@@ -20,6 +21,7 @@ _FEW_PADDED = 0.02  # of the windows
 _MOST_CROPS = 200
 _MIXES = 2  # of each labelled window
 _UNDER_DB = (3, 25)  # how far a mixed negative lies under the labelled sound
+_SPEED_CHANGE = (0.04, 0.16)  # in natural logs
 _ISOLATED_SHARE, _RAMP = (0.2, 0.7), 0.05  # of a window
 _QUIET_DB = (15, 45)  # under an isolated part
 
@@ -82,6 +84,19 @@ def mix_in_negatives(examples: Examples, train: Mask, seed: int) -> None:
         for turn in range(1 if examples.stretches[window.clip] else _MIXES):
             (under,) = examples.samples([donors[(first + turn) % len(donors)].draw(random)])
             examples.add_variation(window.clip, _mixed(samples, under, random))
+
+
+def add_speeds(examples: Examples, train: Mask, seed: int) -> None:
+    """A faster and a slower copy of each window, as long as it is, and rotated in time."""
+    numbers = _originals(examples, train)
+    for number, samples in zip(numbers, examples.samples(numbers), strict=True):
+        window = examples.windows[number]
+        random = np.random.default_rng([seed, *window.digest[:8], 3])
+        for speed in np.exp(random.uniform(*_SPEED_CHANGE, 2) * (1, -1)):
+            played = soxr.resample(samples - samples.mean(), speed, 1)
+            played = np.roll(played, random.integers(len(played)))
+            whole = filled(played, max(len(played), window.length))
+            examples.add_variation(window.clip, _cropped(whole, window.length, random))
 
 
 def isolated(samples: Floats, random: np.random.Generator) -> Floats:

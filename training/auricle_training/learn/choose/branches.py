@@ -1,6 +1,6 @@
 """Chooses a task's branches by grouped cross-validation: the cheapest that are as good as any."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,13 +10,16 @@ from auricle.audio.front_end import Floats
 from auricle.task.manifest import Branch
 from auricle_training.disk_rows import DiskRows
 from auricle_training.learn.calibrate import fit_sigmoids, fit_temperature
-from auricle_training.learn.fit import RIDGE_GAIN, Run
+from auricle_training.learn.fit import RIDGE_GAIN, Fit, Run
 from auricle_training.learn.ridge import Standardised, balance, dual
+from auricle_training.plan import Plan
+from auricle_training.prepare.split import FOLDS
 
 _WINDOWS = 2000  # more than this changes no choice
 _MIN_WINDOWS = 10
 _ENOUGH = 0.01  # a loss that nothing could improve on by enough to matter
 _MARGIN = 0.05  # of the best loss
+_JOINED_DEPTH = 5
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,11 @@ class Quality:
             signed = (logits + shifts) / temperature * (2 * targets - 1)
             losses, right = -log_expit(signed), (signed > 0).all(1).astype(np.float32)
         return cls(*(float(np.average(x, weights=weights)) for x in (right, losses.sum(1))))
+
+    @classmethod
+    def held_out(cls, plan: Plan, fit: Fit, folds: Sequence[int] = range(FOLDS)) -> "Quality":
+        kept = fit.held_out.judged(plan, folds)
+        return cls.of(kept.logits, plan.targets(kept.windows), exclusive=plan.exclusive)
 
     def as_good_as(self, other: "Quality") -> bool:
         return self.loss <= other.loss * (1 + _MARGIN) + _ENOUGH
@@ -90,7 +98,16 @@ def choose_branches(run: Run) -> list[Branch]:
         if quality.loss <= _ENOUGH:
             break
     best = min((quality for _, quality in tried), key=lambda quality: quality.loss)
-    return next(branches for branches, quality in tried if quality.as_good_as(best))
+    chosen = next(branches for branches, quality in tried if quality.as_good_as(best))
+    return chosen if len(chosen) == 1 else list(map(_with_neurons, chosen))
+
+
+def _with_neurons(branch: Branch) -> Branch:
+    """A task that needs both backbones is hard, and gains more from these than from late blocks."""
+    assert branch.profile
+    blocks = tuple(x for x in branch.profile.pooled_blocks if x <= _JOINED_DEPTH)
+    profile = replace(branch.profile, pooling="neurons", pooled_blocks=blocks)
+    return branch.model_copy(update={"profile": profile})
 
 
 def name_of(branches: list[Branch]) -> str:

@@ -98,7 +98,9 @@ class Stages:
         """Many pooled statistics, or a second branch, call for ridge. Else its own head stays."""
         assert self._learner
         profile = self._branches[0].profile
-        refit = len(self._branches) > 1 or (profile and profile.pooling == "statistics")
+        refit = len(self._branches) > 1 or (
+            profile and profile.pooling in ("statistics", "neurons")
+        )
         trained = None if refit else self._learner.head_over
         return fit_classifier(self._run, self._branches, list(self._learned), folds, trained)
 

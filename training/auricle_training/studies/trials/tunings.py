@@ -48,7 +48,7 @@ class _AdaptFormer(nn.Module):
         super().__init__()
         self.block, self.bottleneck = block, _bottleneck(width, nn.ReLU())
 
-    def forward(self, z: Tensor, attend: Attend, _: Adapter, taps: Tensor) -> Tensor:
+    def forward(self, z: Tensor, attend: Attend, _: Adapter, taps: Tensor) -> tuple[Tensor, ...]:
         beside = _nothing, lambda x, _: _ADAPTFORMER_SCALE * self.bottleneck(x)
         return self.block(z, attend, beside, taps)
 
@@ -60,9 +60,9 @@ class _Prompted(nn.Module):
         super().__init__()
         self.block, self.prompts = block, nn.Parameter(0.02 * torch.randn(1, _PROMPTS, width))
 
-    def forward(self, z: Tensor, attend: Attend, adapter: Adapter, taps: Tensor) -> Tensor:
+    def forward(self, z: Tensor, attend: Attend, adapter: Adapter, taps: Tensor) -> list[Tensor]:
         z = torch.cat([self.prompts.expand(len(z), -1, -1), z], 1)
-        return self.block(z, attend, adapter, taps)[:, _PROMPTS:]
+        return [x[:, _PROMPTS:] for x in self.block(z, attend, adapter, taps)]
 
 
 def layer_norm(backbone: FrozenTransformer) -> None:
