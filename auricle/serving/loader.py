@@ -8,7 +8,7 @@ from contextlib import suppress
 from auricle.engine.cache import Cache
 from auricle.engine.engine import Engine, LoadedTask
 from auricle.errors import AuricleError
-from auricle.store.files import Files, digest_of
+from auricle.store.files import Files
 from auricle.store.history import History, Published
 from auricle.task.file import TaskFile
 from auricle.task.manifest import Manifest
@@ -28,8 +28,8 @@ class Loader:
     def stored(self, task: str, version: Published) -> LoadedTask:
         return self._load(version.digest, lambda: self._files.read(task, version), new=False)
 
-    def offered(self, data: bytes) -> LoadedTask:
-        return self._load(digest_of(data), lambda: data, new=True)
+    def offered(self, digest: str, read: Callable[[], bytes]) -> LoadedTask:
+        return self._load(digest, read, new=True)
 
     def manifest(self, task: str, version: Published) -> Manifest:
         if version.digest in self.cache:

@@ -1,5 +1,8 @@
 """The calls that change tasks."""
 
+from functools import partial
+from typing import IO
+
 from auricle import defaults
 from auricle.api.inputs import Source, opened
 from auricle.api.names import ADMIN, check_task_id
@@ -11,7 +14,9 @@ from auricle.api.replies import (
     TaskDetail,
 )
 from auricle.api.schema import checked
+from auricle.errors import BadTaskFile
 from auricle.serving.runtime import Runtime
+from auricle.store.files import digest_of
 from auricle.store.store import Writer
 
 
@@ -33,8 +38,10 @@ class TaskWrites:
         if task is not None:
             check_task_id(task)
         with opened(file) as source:
-            data = source.read()
-        manifest = self._loader.offered(data).manifest
+            # Read for each step, so that a large file's bytes are not held while its head loads.
+            digest = digest_of(source.read())
+            manifest = self._loader.offered(digest, partial(_unchanged, source, digest)).manifest
+            data = _unchanged(source, digest)
         task = task or manifest.task
         published, change = self._store.publish(
             task, data, manifest, live, Writer(self._by, revision)
@@ -89,3 +96,10 @@ class TaskWrites:
         change = self._store.prune(task, keep, Writer(self._by, revision))
         pruned = sorted(change.before.versions.keys() - change.after.versions.keys())
         return Pruning(task=task, pruned=pruned, revision=change.after.revision)
+
+
+def _unchanged(file: IO[bytes], digest: str) -> bytes:
+    file.seek(0)
+    if digest_of(data := file.read()) != digest:
+        raise BadTaskFile("The task file changed while it was being published. Publish it again.")
+    return data

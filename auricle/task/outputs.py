@@ -46,9 +46,10 @@ class Classifier(Head):
         distance = _cosine_distance(examples[logits.argmax() % len(examples)], z)
         return logits, distance if distance <= limit else _cosine_distance(examples, z)
 
-    def _gains(self, weight: Floats) -> Floats:
-        weight = weight * self.tensors["scale"]
-        return np.sqrt(np.einsum("lf,lf->l", weight, weight)) / self.manifest.temperature
+    def _gains(self, common: Floats | float) -> Floats:
+        """A label at a time, as a copy of the weights could take 500 MB."""
+        rows = ((row - common) * self.tensors["scale"] for row in self.tensors["weight"])
+        return np.fromiter(map(np.linalg.norm, rows), np.float32) / self.manifest.temperature
 
     def _voters(self, windows: Sequence[Scored]) -> tuple[Scored, Scores, list[Scores]]:
         """Of the windows with an event, or else of all: the loudest, their shares and scores."""
@@ -69,7 +70,7 @@ class Softmax(Classifier):
         return np.log(scores) - np.log(scores).mean()
 
     def gains(self) -> Floats:
-        return self._gains(self.tensors["weight"] - self.tensors["weight"].mean(0))
+        return self._gains(self.tensors["weight"].mean(0))
 
     def _combine(self, windows: Sequence[Scored]) -> Scored:
         loudest, shares, scores = self._voters(windows)
@@ -117,7 +118,7 @@ class Sigmoid(Classifier):
         return np.log(scores) - np.log1p(-scores)
 
     def gains(self) -> Floats:
-        return self._gains(self.tensors["weight"])
+        return self._gains(0)
 
     def _combine(self, windows: Sequence[Scored]) -> Scored:
         loudest, shares, scores = self._voters(windows)

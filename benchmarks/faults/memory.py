@@ -47,7 +47,7 @@ class _Case:
 def memory(bench: Bench) -> Rows:
     """What a server's peak grows by. A request may take 300 MB, and runs under a cap.
 
-    Publishing loads the task's weights and graph, which `--cache-mb` and `--graph-cache-mb` bound.
+    So may publishing, beyond the weights and graphs that `--cache-mb` and `--graph-cache-mb` bound.
     """
     for number, case in enumerate(_cases(bench)):
         store = make_store(bench.scratch / str(number), {})
@@ -62,8 +62,9 @@ def _measure(case: _Case, client: Client, pid: int) -> dict[str, Any]:
         files = enumerate(case.files())
         tasks = [client.publish(file.to_bytes(), f"task-{i}").task for i, file in files]
         row["publishing, MB"] = _mb(pid, "VmHWM") - before
-        gauges = re.findall(r"^auricle_(cache|graph)_bytes (.*)", client.metrics(), re.M)
-        row |= {f"in the {name} gauge, MB": float(size) / 1e6 for name, size in gauges}
+        gauges = re.findall(r"^auricle_(?:cache|graph)_bytes (.*)", client.metrics(), re.M)
+        row["kept in the caches, MB"] = sum(float(size) for size in gauges) / 1e6
+        row["beyond them, MB"] = row["publishing, MB"] - row["kept in the caches, MB"]
         cap = round((_mb(pid, "VmData") + _CAP_MB) * 1e6)
         resource.prlimit(pid, resource.RLIMIT_DATA, (cap, cap))
         before = _start_peak(pid)

@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -193,13 +194,14 @@ def test_a_task_that_fell_back_to_floats_reloads_with_that_graph_ready(backbone,
     (signal,) = features(engine, file, [self_check.signal(file.manifest.front_end)], int8=False)
     data = claiming_int8(engine, file, self_check=self_check.record(file.head(), signal)).to_bytes()
     loader = Loader(engine, None, 2**30)
-    graphs = loader.offered(data).graphs
+    offer = partial(loader.offered, digest_of(data), lambda: data)
+    graphs = offer().graphs
     loader.cache.drop(digest_of(data))
     for int8 in False, True:
         engine.device.graphs.drop(graphs[0].model_copy(update={"int8": int8}))
     compiled.clear()
 
-    assert not loader.offered(data).int8
+    assert not offer().int8
     assert compiled == [False]
 
 

@@ -3,8 +3,10 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import combinations
 
 import numpy as np
+import pytest
 
 from auricle.client.client import Client
+from auricle.errors import BadTaskFile
 from auricle.local import Local
 from tests.makers import random_task, scores, tone, wav
 from tests.servers import TOKEN, Server, wait_until
@@ -53,3 +55,18 @@ def test_publishing_under_load_fails_no_request_and_mixes_no_versions(backbone, 
         assert reply.task == "steady" or reply.version >= oldest_allowed
         file = 0 if reply.task == "steady" else reply.version
         np.testing.assert_allclose(scores(reply), expected[file], atol=1e-4)
+
+
+def test_a_file_that_changes_after_its_check_is_not_published(backbone, tmp_path, monkeypatch):
+    local, path = Local(tmp_path / "store", backbone=backbone.folder), tmp_path / "task"
+    path.write_bytes(random_task(backbone, "changing").to_bytes())
+    verified = local.engine.verified
+
+    def overwritten(task):
+        path.write_bytes(b"not a task file")
+        return verified(task)
+
+    monkeypatch.setattr(local.engine, "verified", overwritten)
+    with pytest.raises(BadTaskFile, match="changed while"):
+        local.publish(path)
+    assert not list(local.tasks("changing"))
