@@ -50,6 +50,7 @@ class _Run:
     steady: bool = False  # the label was heard in the floor itself
     score: float | None = None
     familiar: bool = False
+    told: bool = False  # as ongoing
 
     def extend(self, new: _Slice) -> None:
         self.end = new.number + 1
@@ -81,11 +82,11 @@ class _Lane:
         self.waiting: deque[_Slice] = deque()  # until the window's length after them is known
         self._edge = 10 ** (-(rules.edge_db or _EDGE_DB) / 10)
         self._behind: deque[_Slice] = deque(maxlen=SLICES)
-        self._run: _Run | None = None
+        self.run: _Run | None = None
 
     @property
     def busy(self) -> bool:
-        return bool(self.waiting or self._run)
+        return bool(self.waiting or self.run)
 
     def advance(self, known: float) -> Iterator[_Run]:
         """The runs that are over, now that every slice before `known` has been given."""
@@ -93,8 +94,8 @@ class _Lane:
             new = self.waiting.popleft()
             if not new.power or new.power >= self._edge * self._peak_near(new.number):
                 yield from self._close(new.number)
-                self._run = self._run or _Run(new.number, new.number)
-                self._run.extend(new)
+                self.run = self.run or _Run(new.number, new.number)
+                self.run.extend(new)
             self._behind.append(new)
         yield from self._close(self.waiting[0].number if self.waiting else known)
 
@@ -103,8 +104,8 @@ class _Lane:
         return max(near, default=0)
 
     def _close(self, next_index: float) -> Iterator[_Run]:
-        if self._run and next_index - self._run.end > self.gap:
-            run, self._run = self._run, None
+        if self.run and next_index - self.run.end > self.gap:
+            run, self.run = self.run, None
             yield run
 
 
@@ -137,6 +138,17 @@ class Tracker:
     def finish(self) -> Iterator[Event]:
         return self._advance(np.inf)
 
+    def ongoing(self) -> Iterator[Event]:
+        """Each long event once, as far as it has come, since its end may be hours away."""
+        for label, lane in self._lanes.items():
+            run = lane.run
+            # With no slice waiting, its sound is over and it is about to be reported.
+            if run and lane.waiting and not run.told and run.end - run.start >= _LASTING:
+                event = self._event(label, run)
+                if event and self._is_reported(event):
+                    run.told = True
+                    yield event
+
     def _hear(self, label: int, hop: Hop, vote: Vote) -> None:
         if label not in self._lanes:
             rules = self._manifest.event_rules(self._manifest.labels[label].name)
@@ -161,22 +173,28 @@ class Tracker:
 
     def _advance(self, known: float) -> Iterator[Event]:
         for label, lane in list(self._lanes.items()):
-            for run in lane.advance(known):
-                start, end = run.span()
-                if run.score is None or end - start < lane.shortest:
-                    continue
-                if not (run.familiar or self._asked.keep_uncertain):
+            for event in filter(None, (self._event(label, run) for run in lane.advance(known))):
+                if self._is_reported(event):
+                    yield event
+                else:
                     self.withheld = True
-                    continue
-                yield Event(
-                    label=self._manifest.labels[label].name,
-                    score=run.score,
-                    status="ok" if run.familiar else "uncertain",
-                    start_s=round(self.offset_s + start * self._slice_s, 4),
-                    end_s=round(self.offset_s + min(end * self._slice_s, self._heard_s), 4),
-                )
             if not lane.busy:
                 del self._lanes[label]
+
+    def _event(self, label: int, run: _Run) -> Event | None:
+        start, end = run.span()
+        if run.score is None or end - start < self._lanes[label].shortest:
+            return None
+        return Event(
+            label=self._manifest.labels[label].name,
+            score=run.score,
+            status="ok" if run.familiar else "uncertain",
+            start_s=round(self.offset_s + start * self._slice_s, 4),
+            end_s=round(self.offset_s + min(end * self._slice_s, self._heard_s), 4),
+        )
+
+    def _is_reported(self, event: Event) -> bool:
+        return event.status == "ok" or bool(self._asked.keep_uncertain)
 
 
 def _band_weights(manifest: Manifest) -> dict[int, Floats]:

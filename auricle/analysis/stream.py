@@ -29,6 +29,13 @@ class _Listener:
     def messages(self, events: Iterable[Event]) -> Iterator[Message]:
         return (EventMessage(**dict(x), task=self.task, version=self.version) for x in events)
 
+    def ongoing(self) -> Iterator[Message]:
+        for event in self.detector.tracker.ongoing():
+            text = f"{event.label!r} began at {event.start_s:.3f} s, and goes on."
+            yield WarningMessage(
+                task=self.task, version=self.version, code="ongoing", message=text, event=event
+            )
+
 
 class _Group:
     """The tasks with one sample rate and window. Their audio is resampled and cut once."""
@@ -140,6 +147,7 @@ class Stream:
                     version=listener.version,
                 )
                 yield from listener.messages(listener.detector.events(scored))
+                yield from listener.ongoing()
 
     def _scores(self, window: Window, listeners: Sequence[_Listener]) -> dict[str, Scored | None]:
         if not listeners:

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 Status = Literal["ok", "uncertain", "background", "silence"]
 Encoding = Literal["s16le", "f32le"]
-WarningCode = Literal["band", "late", "caught_up"]
+WarningCode = Literal["band", "late", "caught_up", "ongoing"]
 Mode = Literal["canary", "shadow"]
 Scope = Literal["classify", "download", "publish", "metrics"]
 
@@ -138,6 +138,7 @@ class WarningMessage(BaseModel):
     code: WarningCode = "band"
     message: str
     lag_s: float | None = Field(default=None, description="How far behind the server is")
+    event: Event | None = Field(default=None, description="An ongoing one, as far as it has come")
 
 
 class ErrorMessage(BaseModel):

@@ -41,6 +41,15 @@ def test_a_stream_gives_the_files_events_for_any_chunk_size(listener, rate, chan
     assert [w.start_s for w in windows] == [n / 4 for n in range(18)] and windows[-1].end_s == 5.02
 
 
+def test_a_long_event_is_told_once_while_it_goes_on_and_a_short_one_is_not(listener):
+    samples = scene(24, (BEEPS[LOW], 4, 4.5), (BEEPS[HIGH], 8, 20))
+    messages = list(listener.stream([pcm(samples)], "beeps", sample_rate=16_000))
+    (told,), (_, whole) = of("warning", messages), of("event", messages)
+    assert (told.code, told.event.label, told.event.start_s) == ("ongoing", HIGH, whole.start_s)
+    assert of("window", messages[: messages.index(told)])[-1].end_s <= 12.5
+    assert whole.end_s == pytest.approx(20, abs=0.1)
+
+
 def test_floats_and_single_bytes_are_read_as_samples(listener):
     samples = np.frombuffer(data := pcm(scene(0.2, (700, 0.1, 0.2))), "<i2") / np.float32(2**15)
     ints = listener.stream(cut(data, 1), "beeps", sample_rate=16_000)
