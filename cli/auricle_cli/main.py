@@ -48,5 +48,8 @@ def main() -> None:
     try:
         app()
     except (AuricleError, OSError) as error:
-        warn(f"Error: {error}")
+        if isinstance(error, OSError) and error.filename:
+            warn(f"Error: {error.filename}: {error.strerror}.")
+        else:
+            warn(f"Error: {error}")
         sys.exit(1)

@@ -48,7 +48,8 @@ def test_a_task_file_is_tried_with_no_store(task, tmp_path):
     assert '"task": "beeps"' in auricle("classify", "a.wav", *flags, "--json").stdout
     heard = subprocess.run([COMMAND, "listen", *flags], input=AUDIO, capture_output=True)
     assert len(heard.stdout.splitlines()) == 2 and not (tmp_path / "store").exists()
-    assert "No such file" in auricle("detect", "a.wav", "--task", "b.safetensors").stderr
+    missing = auricle("detect", "a.wav", "--task", "b.safetensors")
+    assert missing.stderr == "Error: b.safetensors: No such file or directory.\n"
 
 
 def test_a_table_keeps_its_place_as_its_folder_grows(tmp_path):

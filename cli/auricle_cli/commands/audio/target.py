@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from typer import Context
 
 import auricle
+from auricle import defaults
 from auricle.api.calls import Calls
 from auricle.api.names import check_task_ids, is_task_id
 from auricle.errors import BadRequest
@@ -21,7 +23,10 @@ def open_target(context: Context, tasks: Sequence[str]) -> tuple[Calls, list[str
     def usual() -> Calls:
         if flags["url"]:
             return auricle.Client(flags["url"])
-        return auricle.Local(flags["store"], backbone=backbones, **engine)
+        store = flags["store"]
+        if store == defaults.STORE and not Path(store).exists():  # so none is left behind
+            store = context.with_resource(TemporaryDirectory(prefix="auricle-"))
+        return auricle.Local(store, backbone=backbones, **engine)
 
     if not any(map(_is_file, tasks)):
         ids = check_task_ids(tasks)
