@@ -2,6 +2,7 @@
 
 import io
 import wave
+from dataclasses import replace
 
 import numpy as np
 
@@ -88,7 +89,8 @@ def random_task(backbone, task="random", seed=0, labels=("a", "b", "c"), **field
 
 def random_joined(first, second, task="joined", seed=0, kinds=("adapter", "linear"), **fields):
     """A ViT's branch and then a Whisper's."""
-    own = {"front_end": second.front_end(1, 16_000), "profile": second.profile()}
+    profile = replace(second.profile(), pooling="neurons")
+    own = {"front_end": second.front_end(1, 16_000), "profile": profile}
     files = [
         random_task(first, task, seed, kind=kinds[0], **fields),
         random_task(second, task, seed + 1, kind=kinds[1], **fields | own),

@@ -15,6 +15,7 @@ from auricle.backbones.find import BUILT_IN
 from auricle.engine.openvino.graph_files import scales_file
 from auricle.task import self_check
 from auricle.task.file import TaskFile
+from tests.servers import auricle
 
 ROOT = Path(__file__).parents[1]
 
@@ -32,6 +33,19 @@ def local(tmp_path_factory):
 def test_a_new_store_calls_the_readmes_clip_a_dog(local):
     assert [task.task for task in local.tasks()] == ["esc50", "keywords"]
     assert local.classify(ROOT / "examples" / "bark.wav", "esc50").label == "dog"
+
+
+def test_classifying_leaves_no_store_behind(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    done = auricle("classify", ROOT / "examples" / "bark.wav", "--task", "esc50")
+    assert "\tdog\t" in done.stdout and not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("name", ["esc50", "keywords"])
+def test_faint_hiss_is_no_event(local, name):
+    hiss = np.random.default_rng(7).normal(0, 0.002, 30 * 16_000)
+    assert local.classify(hiss, name, sample_rate=16_000).status == "background"
+    assert not local.detect(hiss, name, sample_rate=16_000).events
 
 
 @pytest.mark.parametrize("name", ["esc50", "keywords"])

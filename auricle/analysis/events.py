@@ -123,10 +123,10 @@ class Tracker:
         self._slice_s = manifest.front_end.window_s / SLICES
         self._lanes: dict[int, _Lane] = {}
         self._weights = _band_weights(manifest)
-        self._heard_s = 0.0
+        self._heard_s, self._last_hop = 0.0, 0
 
     def add(self, hop: Hop) -> Iterator[Event]:
-        self._heard_s = hop.heard_s
+        self._heard_s, self._last_hop = hop.heard_s, hop.start
         if vote := hop.vote:
             present = vote.scores >= self._present
             if self._head.exclusive and vote.basis is not Basis.BETWEEN:
@@ -141,9 +141,8 @@ class Tracker:
     def ongoing(self) -> Iterator[Event]:
         """Each long event once, as far as it has come, since its end may be hours away."""
         for label, lane in self._lanes.items():
-            run = lane.run
-            # With no slice waiting, its sound is over and it is about to be reported.
-            if run and lane.waiting and not run.told and run.end - run.start >= _LASTING:
+            run, present = lane.run, lane.waiting and lane.waiting[-1].number >= self._last_hop
+            if run and present and not run.told and run.end - run.start >= _LASTING:
                 event = self._event(label, run)
                 if event and self._is_reported(event):
                     run.told = True

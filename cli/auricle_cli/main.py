@@ -49,7 +49,7 @@ def main() -> None:
         app()
     except (AuricleError, OSError) as error:
         if isinstance(error, OSError) and error.filename:
-            warn(f"Error: {error.filename}: {error.strerror}.")
+            warn(f"Error: {error.filename2 or error.filename}: {error.strerror}.")
         else:
             warn(f"Error: {error}")
         sys.exit(1)

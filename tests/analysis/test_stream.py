@@ -42,7 +42,7 @@ def test_a_stream_gives_the_files_events_for_any_chunk_size(listener, rate, chan
 
 
 def test_a_long_event_is_told_once_while_it_goes_on_and_a_short_one_is_not(listener):
-    samples = scene(24, (BEEPS[LOW], 4, 4.5), (BEEPS[HIGH], 8, 20))
+    samples = scene(24, (BEEPS[LOW], 4, 6.4), (BEEPS[HIGH], 8, 20))
     messages = list(listener.stream([pcm(samples)], "beeps", sample_rate=16_000))
     (told,), (_, whole) = of("warning", messages), of("event", messages)
     assert (told.code, told.event.label, told.event.start_s) == ("ongoing", HIGH, whole.start_s)

@@ -61,9 +61,9 @@ def test_an_event_is_found_with_the_scores_of_both_branches(client, expected):
 
 
 def test_the_embedding_is_each_pooled_blocks_mean(client, features, backbone, whisper):
-    by_row, statistics = features[0].reshape(-1, backbone.width), features[1].reshape(2, 3, -1)
+    by_row, blocks = features[0].reshape(-1, backbone.width), features[1].reshape(2, -1)
     (segment,) = client.embed(AUDIO, "joined").segments
-    means = np.r_[by_row.mean(0), statistics[:, 0].ravel()]
+    means = np.r_[by_row.mean(0), blocks[:, : whisper.width].ravel()]
     np.testing.assert_allclose(segment.embedding, means, atol=1e-3)
 
 

@@ -92,7 +92,7 @@ def _learn(run: Run, interim: Path | None) -> Fit:
             usable = _write(run, calibrate(plan, frozen), interim)
             say(f"{interim} can be used from now on. {headline(usable.manifest.evidence)}")
         say("An adapter is tried next, and kept if it is better. --method linear leaves that out.")
-    if len(branches) > 1:  # the second has no adapter, so no augmentation reaches it
+    if len(branches) > 1:  # the second branch has no adapter, so no augmentation reaches it
         varied = try_speeds(run, fit_frozen(), fit_again)
         frozen = frozen and varied
 

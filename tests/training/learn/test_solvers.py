@@ -8,7 +8,8 @@ from auricle_training.learn.network.muon import Muon
 
 
 @pytest.mark.parametrize("count", [1500, 1100], ids=["over features", "over rows"])
-def test_ridge_solves_the_weighted_least_squares_problem(count):
+def test_ridge_solves_the_weighted_least_squares_problem(count, monkeypatch):
+    monkeypatch.setattr(ridge, "_VARIANCE_FLOOR", 0)
     random, width = np.random.default_rng(0), 20 if count == 1500 else 1200
     features = random.normal(3, 2, (count, width)).astype(np.float32)
     targets, weights = random.random((count, 3), np.float32), 0.5 + random.random(count, np.float32)
@@ -23,6 +24,12 @@ def test_ridge_solves_the_weighted_least_squares_problem(count):
     wanted = np.vstack([targets[kept] * root, np.zeros((width + 1, 3))])
     expected = np.linalg.lstsq(design, wanted)[0]
     np.testing.assert_allclose(np.c_[weight * width**0.5, bias].T, expected, atol=1e-3)
+
+
+def test_a_feature_that_barely_varies_is_not_scaled_up_to_the_others():
+    features = np.random.default_rng(0).normal(0, [10, 20, 0.03], (500, 3)).astype(np.float32)
+    spreads = ridge.Standardised([features], rows := np.arange(500))[rows].std(0)
+    np.testing.assert_allclose(spreads, [1, 1, 0], atol=0.03)
 
 
 def test_a_blind_ridge_scores_both_rows_of_a_pair_alike():

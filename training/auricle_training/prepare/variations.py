@@ -22,6 +22,7 @@ _MOST_CROPS = 200
 _MIXES = 2  # of each labelled window
 _UNDER_DB = (3, 25)  # how far a mixed negative lies under the labelled sound
 _SPEED_CHANGE = (0.04, 0.16)  # in natural logs
+_MOST_SPED = 2500  # windows
 _ISOLATED_SHARE, _RAMP = (0.2, 0.7), 0.05  # of a window
 _QUIET_DB = (15, 45)  # under an isolated part
 
@@ -88,7 +89,7 @@ def mix_in_negatives(examples: Examples, train: Mask, seed: int) -> None:
 
 def add_speeds(examples: Examples, train: Mask, seed: int) -> None:
     """A faster and a slower copy of each window, as long as it is, and rotated in time."""
-    numbers = _originals(examples, train)
+    numbers = examples.sample(np.array(_originals(examples, train)), _MOST_SPED).tolist()
     for number, samples in zip(numbers, examples.samples(numbers), strict=True):
         window = examples.windows[number]
         random = np.random.default_rng([seed, *window.digest[:8], 3])

@@ -20,6 +20,7 @@ _MIN_WINDOWS = 10
 _ENOUGH = 0.01  # a loss that nothing could improve on by enough to matter
 _MARGIN = 0.05  # of the best loss
 _JOINED_DEPTH = 5
+_NEURON_WINDOWS = 12_000  # with more, a fit to so many features would take too much memory
 
 
 @dataclass(frozen=True)
@@ -99,7 +100,9 @@ def choose_branches(run: Run) -> list[Branch]:
             break
     best = min((quality for _, quality in tried), key=lambda quality: quality.loss)
     chosen = next(branches for branches, quality in tried if quality.as_good_as(best))
-    return chosen if len(chosen) == 1 else list(map(_with_neurons, chosen))
+    if len(chosen) == 1 or len(plan.examples.learnt(plan.sides.train)) > _NEURON_WINDOWS:
+        return chosen
+    return list(map(_with_neurons, chosen))
 
 
 def _with_neurons(branch: Branch) -> Branch:
