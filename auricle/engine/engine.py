@@ -37,7 +37,7 @@ _ARITHMETICS = "int8", "bf16", "fp16", "fp32"
 _MOST_DECODERS = 4  # more would only wait for Python's lock
 _TIMED_PASSES, _TIMED_S = 16, 0.3
 _SUSTAINED_PASSES = 100
-_HOST_S = 0.002  # of Python's one thread for each window, to read, cut and answer it
+_HOST_S = 0.0025  # that each window adds to its pass, to read, cut and answer it
 
 _log = logging.getLogger("auricle")
 

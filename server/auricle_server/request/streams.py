@@ -16,7 +16,7 @@ from auricle.errors import Busy
 from auricle_server.request.pace import Pace
 
 MAX_STREAMS = 1024  # open at once. Each has a thread
-CAPACITY = 1 - LONG_SHARE  # of the device
+CAPACITY = 1 - LONG_SHARE / 2  # of the device. Beside streams, long work runs on half of a lane
 LATE_S = 0.75
 _CAUGHT_UP_S = 0.25
 _AHEAD_S = 1  # a stream that is this far ahead of the clock is a recording, and can wait
