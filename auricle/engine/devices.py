@@ -10,11 +10,14 @@ from auricle.errors import BadSetting
 _log = logging.getLogger("auricle")
 
 
-def open_device(name: str, precision: Precision, graph_bytes: int | None = None) -> Device:
+def open_device(
+    name: str, precision: Precision, graph_bytes: int | None = None, *, bulk: bool = False
+) -> Device:
+    """`bulk` is for a run of many windows, where nobody waits on any one of them."""
     if (name := choose_device(name)) == "cpu":
         from auricle.engine.openvino.runner import Cpu
 
-        return Cpu(precision, graph_bytes)
+        return Cpu(precision, graph_bytes, bulk=bulk)
     from auricle.engine.cuda.runner import Gpu
 
     return Gpu(name, precision, graph_bytes)

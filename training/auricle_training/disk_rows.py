@@ -2,6 +2,7 @@
 
 import errno
 import math
+import os
 import tempfile
 import weakref
 from collections.abc import Iterable, Iterator
@@ -39,9 +40,9 @@ class DiskRows:
     def __getitem__(self, indices: Iterable[int]) -> Floats:
         numbers = list(indices)
         rows = np.empty((len(numbers), *self.shape), np.float32)
+        self._file.flush()
         for number, row in zip(numbers, rows, strict=True):
-            self._file.seek(int(number) * self._bytes)
-            self._file.readinto(row.data)
+            os.preadv(self._file.fileno(), [row.data], int(number) * self._bytes)
         return rows
 
 

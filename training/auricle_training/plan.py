@@ -24,6 +24,7 @@ from auricle_training import labels
 from auricle_training.data.clips import Clip, DataSet, in_test_set
 from auricle_training.options import Options
 from auricle_training.prepare.cutting import cut_clips, is_background, is_span
+from auricle_training.prepare.decode import Kept
 from auricle_training.prepare.examples import Examples, Indices
 from auricle_training.prepare.front_end import choose_front_ends
 from auricle_training.prepare.split import Sides, split
@@ -109,7 +110,7 @@ def make_plan(data: DataSet, options: Options, scratch: Path, progress: Progress
     teacher = _teacher(options, labels.names_of(clips + negatives), output)
     backbones, tried = _backbones(options, earlier)
 
-    surveyed = survey(clips + negatives, background, progress)
+    surveyed = survey(clips + negatives, background, progress, kept := Kept())
     own = set(clips)
     if not (seen := [x for x in surveyed if x.clip in own and x.clip.split != "test"]):
         raise BadData("Every usable clip is in the test set, so there is nothing to train on.")
@@ -128,6 +129,7 @@ def make_plan(data: DataSet, options: Options, scratch: Path, progress: Progress
         "Cutting windows",
         most_windows=most,
         overlapping=not supervised,
+        kept=kept,
     ):
         if cut.windows:
             quiet = not supervised or is_background(cut.clip, background)

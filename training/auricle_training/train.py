@@ -8,6 +8,7 @@ from functools import cache, partial
 from pathlib import Path
 
 from auricle.atomic import drafted
+from auricle.engine.devices import open_device
 from auricle.engine.engine import Engine
 from auricle.engine.threads import limit_threads
 from auricle.errors import BadRequest
@@ -47,7 +48,8 @@ def train(
     with _scratch(out) as scratch, needing_space(f"the disk of {out.absolute().parent}"):
         plan = make_plan(data, options, scratch, progress)
         progress.say(_describe(plan))
-        run = Run(plan, Features(Engine(plan.backbones, options.device)), scratch, progress)
+        engine = Engine(plan.backbones, open_device(options.device, "auto", bulk=True))
+        run = Run(plan, Features(engine), scratch, progress)
         fit = _learn(run, out if interim else None)
         file = _write(run, fit, out, try_int8(run, fit))
     if events := file.manifest.evidence.events:

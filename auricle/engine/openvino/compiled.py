@@ -50,9 +50,15 @@ class Compiled:
     """A lane has a few threads. Sharing a row answers soonest, and a row each does the most."""
 
     def __init__(
-        self, model: ov.Model, config: Mapping[str, Any], lanes: int, threads: int
+        self,
+        model: ov.Model,
+        config: Mapping[str, Any],
+        lanes: int,
+        threads: int,
+        *,
+        bulk: bool = False,
     ) -> None:
-        """`threads` is for each lane."""
+        """`threads` is for each lane. With `bulk`, no row is shared, which saves one compile."""
 
         def requests(streams: int) -> list[_Request]:
             shape = {"NUM_STREAMS": streams, "INFERENCE_NUM_THREADS": lanes * threads}
@@ -60,15 +66,16 @@ class Compiled:
             return [_Request(compiled) for _ in range(streams)]
 
         narrow = requests(lanes * threads) if threads > 1 else []
-        self._threads = threads
-        self._wide = _pool(requests(lanes))
+        wide = [] if bulk and narrow else requests(lanes)
+        self._threads, self._shares = threads, bool(wide)
+        self._wide = _pool(wide)
         self._narrow = _pool(narrow[index::lanes] for index in range(lanes))
         floats = config["INFERENCE_PRECISION_HINT"]
-        self.nbytes = _memory(model, floats, 2 if narrow else 1, lanes + len(narrow))
+        self.nbytes = _memory(model, floats, bool(wide) + bool(narrow), len(wide + narrow))
 
     def run(self, rows: Sequence[Row], *, aside: bool = False) -> Sequence[Floats]:
         half = self._threads // 2
-        if not half or (len(rows) <= half and not aside):
+        if not half or (self._shares and len(rows) <= half and not aside):
             with _borrowed(self._wide) as wide:
                 return list(map(wide.run, rows))
         features: list[Floats] = []

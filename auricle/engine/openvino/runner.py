@@ -34,7 +34,10 @@ class Cpu:
     name = "cpu"
     fault: str | None = None
 
-    def __init__(self, precision: Precision, graph_bytes: int | None = None) -> None:
+    def __init__(
+        self, precision: Precision, graph_bytes: int | None = None, *, bulk: bool = False
+    ) -> None:
+        self.bulk = bulk
         self.floats, self._int8 = choose_floats(precision), serves_int8(precision)
         self.precision = "int8" if self._int8 else self.floats
         cores = _cores_used(thread_count())
@@ -102,7 +105,8 @@ class CpuRunner:
                 _log.info("The graph %s is not right in fp16, so it runs in fp32.", graph.name)
                 self._unfit_for_fp16.add(graph)
                 floats = "fp32"
-            return Compiled(model, _config(graph, floats), self._cpu.lanes, self._threads)
+            config, cpu = _config(graph, floats), self._cpu
+            return Compiled(model, config, cpu.lanes, self._threads, bulk=cpu.bulk)
 
     def _is_right_in_fp16(self, graph: Graph, model: ov.Model) -> bool:
         """It has a far smaller range than bf16, and a transformer has a few huge activations."""

@@ -20,7 +20,8 @@ def moments(features: DiskRows | Floats, rows: Indices, floor: float = 0) -> tup
     """The centre and scale that standardise these rows. `floor` is a share of the mean variance."""
     total = sum(features[rows[at]].sum(0, np.float64) for at in chunks(rows))
     centre = np.asarray(total / len(rows), np.float32)
-    squares = sum(np.square(features[rows[at]] - centre).sum(0) for at in chunks(rows))
+    centred = (features[rows[at]] - centre for at in chunks(rows))
+    squares = sum(np.einsum("rf,rf->f", x, x) for x in centred)
     variance = (squares + floor * np.mean(squares)) / len(rows)
     return centre, (1 / np.sqrt(variance + 1e-5)).astype(np.float32)
 

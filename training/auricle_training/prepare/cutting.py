@@ -16,7 +16,7 @@ import numpy as np
 from auricle.audio.front_end import Floats, FrontEnd
 from auricle.audio.windows import Window, windows
 from auricle_training.data.clips import Clip
-from auricle_training.prepare.decode import Decoded, decode_clips
+from auricle_training.prepare.decode import Decoded, Kept, decode_clips
 from auricle_training.progress import Progress
 
 EVENT_SHARE = 0.75  # of a window. `/detect` has an event this long whole in at least one
@@ -65,6 +65,7 @@ def cut_clips(
     most_windows: float = math.inf,
     overlapping: bool = False,
     warn: bool = False,
+    kept: Kept | None = None,
 ) -> Iterator[Cut]:
     """Passes over the clips that cannot be read.
 
@@ -78,7 +79,7 @@ def cut_clips(
         if is_span(clip) and not is_background(clip, background):
             spans[clip.path].append(clip)
     events = {path: _Events(each, front_end.sample_rate) for path, each in spans.items()}
-    read = decode_clips(clips, front_end.sample_rate, progress.say if warn else None)
+    read = decode_clips(clips, front_end.sample_rate, progress.say if warn else None, kept)
     for decoded in progress.track(read, title, len(clips)):
         clip, length = clips[decoded.index], decoded.end - decoded.start
         quiet = is_background(clip, background)

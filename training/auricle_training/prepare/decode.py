@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +16,13 @@ from auricle_training.data.clips import Clip
 from auricle_training.disk_rows import needing_space
 
 _IN_MEMORY_BYTES = 32 * 2**20  # longer recordings are mapped from disk
+_KEPT_BYTES = 128 * 2**20
+
+
+class _File(NamedTuple):
+    samples: Floats
+    rate: int
+    warnings: list[str]
 
 
 @dataclass(frozen=True)
@@ -31,8 +39,27 @@ class Decoded:
         return self.recording[self.start : self.end]
 
 
+class Kept:
+    """The first files that were decoded at their own rates, so that the next step need not."""
+
+    def __init__(self) -> None:
+        self._files: dict[Path, _File] = {}
+        self._room = _KEPT_BYTES
+
+    def decode(self, path: Path, sample_rate: int | None) -> _File:
+        if (file := self._files.pop(path, None)) and file.rate == sample_rate:
+            return file
+        file = _decode(path, sample_rate)
+        if sample_rate is None and file.samples.nbytes <= self._room:
+            self._files[path], self._room = file, self._room - file.samples.nbytes
+        return file
+
+
 def decode_clips(
-    clips: Sequence[Clip], sample_rate: int | None, warn: Callable[[str], None] | None = None
+    clips: Sequence[Clip],
+    sample_rate: int | None,
+    warn: Callable[[str], None] | None = None,
+    kept: Kept | None = None,
 ) -> Iterator[Decoded]:
     """One for each clip, file by file. With no rate given, each keeps its file's own.
 
@@ -43,7 +70,7 @@ def decode_clips(
         by_file[clip.path].append(index)
     for path, indices in by_file.items():
         try:
-            samples, rate, warnings = _decode(path, sample_rate)
+            samples, rate, warnings = (kept.decode if kept else _decode)(path, sample_rate)
         except (BadAudio, BadRequest, TooLarge, OSError) as error:
             problem = getattr(error, "strerror", None) or str(error)
             yield from (Decoded(i, np.empty(0, np.float32), 1, problem=problem) for i in indices)
@@ -58,7 +85,7 @@ def decode_clips(
             yield Decoded(index, samples, rate, start, end, None if start < end else late)
 
 
-def _decode(path: Path, sample_rate: int | None) -> tuple[Floats, int, list[str]]:
+def _decode(path: Path, sample_rate: int | None) -> _File:
     with (
         path.open("rb") as file,
         Recording(file) as recording,
@@ -71,6 +98,6 @@ def _decode(path: Path, sample_rate: int | None) -> tuple[Floats, int, list[str]
         warnings = list(recording.faults.warnings())
         if spool.tell() > _IN_MEMORY_BYTES:
             spool.flush()
-            return np.asarray(np.memmap(spool, np.float32, "r")), rate, warnings
+            return _File(np.asarray(np.memmap(spool, np.float32, "r")), rate, warnings)
         spool.seek(0)
-        return np.frombuffer(spool.read(), np.float32), rate, warnings
+        return _File(np.frombuffer(spool.read(), np.float32), rate, warnings)

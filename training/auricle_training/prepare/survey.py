@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from auricle.errors import BadData
 from auricle_training.data.clips import Clip
 from auricle_training.prepare.cutting import is_background, is_span
-from auricle_training.prepare.decode import decode_clips
+from auricle_training.prepare.decode import Kept, decode_clips
 from auricle_training.progress import Progress
 
 
@@ -21,11 +21,11 @@ class Surveyed:
 
 
 def survey(
-    clips: Sequence[Clip], background: Collection[str], progress: Progress
+    clips: Sequence[Clip], background: Collection[str], progress: Progress, kept: Kept
 ) -> list[Surveyed]:
     """The usable clips, in their order. The others are listed."""
     usable, problems = {}, []
-    read = decode_clips(clips, None, progress.say)
+    read = decode_clips(clips, None, progress.say, kept)
     for decoded in progress.track(read, "Reading clips", len(clips)):
         clip = clips[decoded.index]
         quiet = is_background(clip, background)
@@ -49,7 +49,7 @@ def survey(
             progress.say(f"  {problem}")
     if not usable:
         raise BadData("None of the clips can be used. The lines above say why.")
-    kept = {label for found in usable.values() for label in found.clip.labels}
-    if lost := sorted({label for clip in clips for label in clip.labels} - kept - set(background)):
+    left = {label for found in usable.values() for label in found.clip.labels}
+    if lost := sorted({label for clip in clips for label in clip.labels} - left - set(background)):
         raise BadData(f"No clip of {', '.join(map(repr, lost))} can be used. Fix or remove them.")
     return [usable[index] for index in sorted(usable)]
