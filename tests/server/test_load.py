@@ -164,13 +164,13 @@ def test_empty_messages_do_not_keep_a_stream_open(open_stream, monkeypatch):
 
 
 def test_streams_are_admitted_by_their_work(http, metric, open_stream, costs, monkeypatch):
-    costs(0.3)
+    costs(0.35)
     monkeypatch.setattr(streams, "_MEMORY_S", 1e6)
     *admitted, extra = (open_stream() for _ in range(3))
     for stream in admitted:
         stream.send(SECOND)
         receive(stream, type="window")
-    assert metric("stream_load_ratio") == pytest.approx(0.6 / streams.CAPACITY, rel=0.01)
+    assert metric("stream_load_ratio") == pytest.approx(0.7 / streams.CAPACITY, rel=0.01)
     extra.send(SECOND)
     assert "no room" in receive(extra, type="error")["error"]["message"]
     with pytest.raises(InvalidStatus) as refusal:

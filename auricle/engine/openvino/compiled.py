@@ -111,13 +111,14 @@ def _memory(model: ov.Model, floats: ov.Type, compiles: int, streams: int) -> in
     for operation in operations:
         kind = operation.get_type_name()
         if kind in ("Constant", "Parameter", "MatMul"):
-            size = min(operation.get_output_element_type(0).size, floats.size)
-            nbytes = size * math.prod(operation.get_output_shape(0))
-            if kind == "Constant":
-                weights += nbytes
+            stored = operation.get_output_element_type(0).size
+            count = math.prod(operation.get_output_shape(0))
+            nbytes = min(stored, floats.size) * count
+            if kind == "Constant":  # the file stays mapped, beside each compile's own copy
+                weights += stored * count + compiles * nbytes
             elif kind == "Parameter":
                 inputs += nbytes
             else:
                 largest_product = max(largest_product, nbytes)
     stream = _BYTES_PER_OPERATION * len(operations) + inputs + _PRODUCTS_HELD * largest_product
-    return compiles * weights + streams * stream
+    return weights + streams * stream

@@ -21,7 +21,7 @@ from auricle.engine.runner import Row, Weights
 from auricle.engine.threads import thread_count
 
 _THREADS_PER_LANE = 4
-_GRAPH_BYTES_PER_THREAD = 512 * 2**20  # about ten graphs of ViT-S: each thread has a stream of each
+_GRAPH_BYTES_PER_THREAD = 768 * 2**20  # about ten graphs of ViT-S: each thread has a stream of each
 # An int8 graph's rounding is then done as it is written, and its products are summed in floats.
 _SIMULATE = {"LP_TRANSFORMS_MODE": False, "DYNAMIC_QUANTIZATION_GROUP_SIZE": 0}
 _FP16_TOLERANCE = 0.01  # the RMS of the features' error, which is what bf16 makes

@@ -38,7 +38,8 @@ class Standardised:
         self._ignored: Floats = np.empty((0, len(self.centre)), np.float32)
 
     def __getitem__(self, rows: Indices) -> Floats:
-        z = np.concatenate([branch[rows] for branch in self._branches], 1)
+        first, *others = (branch[rows] for branch in self._branches)  # each is a copy
+        z = np.hstack([first, *others]) if others else first
         z -= self.centre
         z *= self.scale
         if len(self._ignored):

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.fft import next_fast_len
 
 from auricle.audio.front_end import Floats, FrontEnd
 from auricle.audio.presets import fast_front_end
@@ -23,7 +24,7 @@ Indices = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 
 FINGERPRINT = 256
-_FINGERPRINT_FRAMES = 128
+_FINGERPRINT_FRAMES, _FINGERPRINT_MELS = 128, 64
 _CROPS = 200  # enough to show what length does to features
 _REPRESENTATIVE = 0.01  # a window 20 dB under its clip's loudest may not hold what the label names
 
@@ -60,9 +61,9 @@ class Examples:
         self.windows: list[Example] = []
         self._crops: dict[int, int] = {}  # a window, and a variation that is a part of it
         self._samples = DiskRows(scratch, self.size)
-        self._outline = fast_front_end(
-            front_end.sample_rate, front_end.window_s, _FINGERPRINT_FRAMES
-        )
+        outline = fast_front_end(front_end.sample_rate, front_end.window_s, _FINGERPRINT_FRAMES)
+        coarse = {"mels": _FINGERPRINT_MELS, "fft": next_fast_len(outline.frame_length, real=True)}
+        self._outline = outline.model_copy(update=coarse)
 
     def add_clip(self, cut: "Cut", *, every_window: bool) -> None:
         """`every_window` lets quiet windows stand for the clip too, as background's do."""
