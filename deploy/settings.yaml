@@ -6,4 +6,5 @@ metadata:
 data:
   AURICLE_STORE: s3://your-bucket/auricle
   AURICLE_REQUIRE_KEYS: "true"
+  AURICLE_GRAPH_CACHE_MB: "2048"  # with the tasks' 1 GB, this fits the pods' limits
   AWS_REGION: us-east-1

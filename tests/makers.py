@@ -87,9 +87,11 @@ def random_task(backbone, task="random", seed=0, labels=("a", "b", "c"), **field
     return TaskFile(manifest, {name: t.astype(np.float16) for name, t in tensors.items()})
 
 
-def random_joined(first, second, task="joined", seed=0, kinds=("adapter", "linear"), **fields):
+def random_joined(
+    first, second, task="joined", seed=0, kinds=("adapter", "linear"), pooling="neurons", **fields
+):
     """A ViT's branch and then a Whisper's."""
-    profile = replace(second.profile(), pooling="neurons")
+    profile = replace(second.profile(), pooling=pooling)
     own = {"front_end": second.front_end(1, 16_000), "profile": profile}
     files = [
         random_task(first, task, seed, kind=kinds[0], **fields),

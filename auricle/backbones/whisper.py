@@ -34,7 +34,7 @@ class Whisper(Transformer):
         self._positions = shapes["embed_positions.weight"][0]
         if len(shapes) != 5 + 15 * depth or config.get("activation_function", "gelu") != "gelu":
             raise BadSetting(f"The backbone {checkpoint.name!r} is not a plain Whisper.")
-        super().__init__(checkpoint, digest, width, config["encoder_ffn_dim"], depth)
+        super().__init__(checkpoint, digest, width, shapes["layers.0.fc1.bias"][0], depth)
 
     def front_end(self, window_s: float, rate: int, purpose: Purpose = "fast") -> FrontEnd:
         """Above 16 kHz the mel scale stretches with the rate, as if the audio were slowed down."""

@@ -1,7 +1,5 @@
 """The entry point. Commands import what they need when they run, so that help is instant."""
 
-import atexit
-import gc
 import logging
 import os
 import sys
@@ -46,7 +44,6 @@ app.add_typer(keys.app, name="keys")
 def main() -> None:
     # NumPy and SciPy each bring an OpenBLAS, whose idle threads would spin on the other's cores.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
-    atexit.register(gc.freeze)  # the collector's last passes take a quarter of a second
     log = logging.getLogger("auricle")
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)

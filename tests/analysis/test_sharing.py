@@ -21,7 +21,10 @@ def local(backbone, whisper, tmp_path_factory):
     louder = fast_front_end(16_000, 1).model_copy(update={"level": "kept"})
     for file in [
         *(random_task(whisper, f"head{n}", n, kind="linear", **own) for n in range(3)),
-        *(random_joined(backbone, whisper, f"joined{n}", n) for n in range(2)),
+        *(
+            random_joined(backbone, whisper, f"joined{n}", n, pooling="statistics")
+            for n in range(2)
+        ),
         random_task(backbone, "vit", kind="linear"),
         random_task(backbone, "kept", kind="linear", front_end=louder),
         random_task(backbone, "long", kind="linear", front_end=fast_front_end(16_000, 2)),

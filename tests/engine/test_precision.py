@@ -35,8 +35,8 @@ def test_arm_takes_fp16_and_no_int8(monkeypatch, arm, capabilities, wanted, lowe
 @pytest.mark.parametrize(("error", "chosen"), [(0, "fp16"), (float("nan"), "fp32"), (1, "fp32")])
 def test_a_graph_that_is_wrong_in_fp16_runs_in_fp32(backbone, monkeypatch, error, chosen):
     class Overflowing(runner.Compiled):
-        def __init__(self, model, config, lanes, threads):
-            super().__init__(model, config, lanes, threads)
+        def __init__(self, model, config, lanes, threads, **how):
+            super().__init__(model, config, lanes, threads, **how)
             self.error = error if config["INFERENCE_PRECISION_HINT"].size == 2 else 0
 
         def run(self, rows, **how):

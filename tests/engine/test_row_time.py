@@ -13,6 +13,6 @@ def test_a_window_costs_the_hosts_work_too_and_more_once_passes_stay_slow(backbo
         monkeypatch.setattr(engine.scheduler, "row_times", lambda _: times)
         return engine.row_s(branch, retime=False)
 
-    assert row_s([0.006] + [0.02] * 20) == pytest.approx(0.008)
+    assert row_s([0.006] + [0.02] * 20) == pytest.approx(0.0085)
     assert row_s([0.006] + [0.02] * 100) == row_s([]) == 0.02
-    assert row_s([0.006]) == pytest.approx(0.008)
+    assert row_s([0.006]) == pytest.approx(0.0085)

@@ -40,3 +40,10 @@ def test_one_openvino_graph_matches_pytorch_for_any_adapter(backbone, vit, profi
             [Row(x, runner.load(backbone.inputs(file.manifest.graph, file.learned[0])))],
         )
         assert error(features, in_pytorch(vit, file, x)) < 1e-4
+
+
+def test_a_graph_for_bulk_work_gives_a_lone_row_the_same_features(backbone, vit):
+    runner, file = cpu.Cpu("fp32", bulk=True).runner(backbone), random_task(backbone)
+    graph, x = file.manifest.graph, spectrogram_for(file)
+    (features,) = runner.run(graph, [Row(x, runner.load(backbone.inputs(graph, file.learned[0])))])
+    assert error(features, in_pytorch(vit, file, x)) < 1e-4

@@ -228,6 +228,12 @@ def test_whisper_hears_telephones_and_ultrasound(run, folder, hear, whisper, rat
     assert [hear(file, sound(999), rate).label for sound in sounds.values()] == list(sounds)
 
 
+def test_the_longest_window_at_the_highest_rate_can_be_planned(plan, folder):
+    data = folder({hz: beep(int(hz), rate=384_000) for hz in ("90000", "120000")}, 2, 384_000)
+    planned = plan(data, window_s=10, sample_rate=384_000)
+    assert planned.examples.size == 3_840_000 and len(planned.examples.fingerprints) == 4
+
+
 def test_attention_is_the_one_that_is_asked_for(plan, folder):
     (branch,) = plan(folder(BEEPS, 1), attention="sls").branches
     assert branch.profile.attention == "sls"

@@ -31,7 +31,7 @@ class DiskRows:
 
     def extend(self, rows: Floats) -> None:
         self._file.seek(self._count * self._bytes)
-        self._file.write(rows.astype(np.float32, copy=False).tobytes())
+        self._file.write(np.ascontiguousarray(rows, np.float32).data)
         self._count += len(rows)
 
     def keep_first(self, count: int) -> None:

@@ -66,8 +66,8 @@ def _code() -> str:
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
 
 
-def _with_checksum(key: bytes, value: bytes) -> bytes:
-    return zlib.crc32(value, zlib.crc32(key)).to_bytes(4) + value
+def _checksum(key: bytes, features: memoryview) -> bytes:
+    return zlib.crc32(features, zlib.crc32(key)).to_bytes(4)
 
 
 class _Cache:
@@ -91,15 +91,15 @@ class _Cache:
         query += f"where key in ({','.join('?' * len(keys))}) and value not null"
         with self._or_given_up():
             rows = self._database.execute(query, keys) if self._database else ()
-            whole = ((key, x[4:]) for key, x in rows if x == _with_checksum(key, x[4:]))
-            return {key: np.frombuffer(value, np.float32) for key, value in whole}
+            whole = ((key, x) for key, x in rows if x[:4] == _checksum(key, memoryview(x)[4:]))
+            return {key: np.frombuffer(x, np.float32, offset=4) for key, x in whole}
         return {}
 
     def write(self, new: dict[bytes, Floats]) -> None:
         """The oldest rows make room."""
         if not (database := self._database):
             return
-        rows = ((key, _with_checksum(key, features.tobytes())) for key, features in new.items())
+        rows = ((key, _checksum(key, x.data) + x.tobytes()) for key, x in new.items())
         used = "select (page_count - freelist_count) * page_size from pragma_page_count, "
         used += "pragma_freelist_count, pragma_page_size"
         oldest = f"select rowid from features order by rowid limit {_AT_ONCE}"

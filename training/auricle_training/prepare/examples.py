@@ -25,6 +25,7 @@ Mask = NDArray[np.bool_]
 
 FINGERPRINT = 256
 _FINGERPRINT_FRAMES, _FINGERPRINT_MELS = 128, 64
+_FINGERPRINT_SAMPLES = 2**21  # more would need longer frames than a front end may have
 _CROPS = 200  # enough to show what length does to features
 _REPRESENTATIVE = 0.01  # a window 20 dB under its clip's loudest may not hold what the label names
 
@@ -61,7 +62,8 @@ class Examples:
         self.windows: list[Example] = []
         self._crops: dict[int, int] = {}  # a window, and a variation that is a part of it
         self._samples = DiskRows(scratch, self.size)
-        outline = fast_front_end(front_end.sample_rate, front_end.window_s, _FINGERPRINT_FRAMES)
+        outlined_s = min(self.size, _FINGERPRINT_SAMPLES) / front_end.sample_rate
+        outline = fast_front_end(front_end.sample_rate, outlined_s, _FINGERPRINT_FRAMES)
         coarse = {"mels": _FINGERPRINT_MELS, "fft": next_fast_len(outline.frame_length, real=True)}
         self._outline = outline.model_copy(update=coarse)
 
