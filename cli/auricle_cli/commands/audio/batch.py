@@ -13,12 +13,12 @@ from typing import IO
 
 from typer import Exit
 
+import auricle
 from auricle.api.calls import Calls
 from auricle.api.escaping import plain
 from auricle.api.inputs import Source
 from auricle.api.replies import Problem, problem
 from auricle.audio.files import is_audio, visible_files
-from auricle.client.client import Client
 from auricle.errors import FILE_ERRORS, BadRequest
 from auricle_cli.commands.audio.results import Answer, Results
 from auricle_cli.commands.audio.tables import Tables
@@ -67,7 +67,7 @@ class Batch:
     def __init__(self, paths: list[Path], results: Results | Tables, target: Calls) -> None:
         self._results = results
         self._paths = [path for path in paths if not results.has(path)]
-        self._uploads = isinstance(target, Client)  # and then reading says nothing of the work
+        self._uploads = isinstance(target, auricle.Client)  # then reading says nothing of the work
 
     def run(self, work: Work, *, together: bool) -> None:
         """`together` sends small files in groups. Exits with status 1 if any file was bad."""

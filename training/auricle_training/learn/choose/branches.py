@@ -8,7 +8,6 @@ from scipy.special import log_expit, log_softmax
 
 from auricle.audio.front_end import Floats
 from auricle.task.manifest import Branch
-from auricle_training.disk_rows import DiskRows
 from auricle_training.learn.calibrate import fit_sigmoids, fit_temperature
 from auricle_training.learn.fit import RIDGE_GAIN, Fit, Run
 from auricle_training.learn.ridge import Standardised, balance, dual
@@ -66,7 +65,7 @@ def choose_branches(run: Run) -> list[Branch]:
     whole, parts = plan.examples.crops(windows)
     heard, crops = np.r_[windows, parts], len(windows) + np.arange(len(parts))
 
-    def kernel_of(features: DiskRows | Floats) -> Floats:
+    def kernel_of(features: Floats) -> Floats:
         z = Standardised([features], rows)
         return z.blind_to(np.searchsorted(windows, whole), crops).kernel(rows)
 
@@ -81,7 +80,7 @@ def choose_branches(run: Run) -> list[Branch]:
         width = features.shape[1] // len(blocks) * len(early.pooled_blocks)
         yield [shallow], (sounds := kernel_of(features[:, :width]))
         yield [whisper], kernel_of(features)
-        yield [vit], (textures := kernel_of(run.rows(vit, {}, heard)))
+        yield [vit], (textures := kernel_of(run.rows(vit, {}, heard)[range(len(heard))]))
         yield [vit, shallow], (sounds + textures) / 2
 
     tried, weights = [], balance(targets)
