@@ -172,7 +172,9 @@ class Tracker:
 
     def _advance(self, known: float) -> Iterator[Event]:
         for label, lane in list(self._lanes.items()):
-            for event in filter(None, (self._event(label, run) for run in lane.advance(known))):
+            for run in lane.advance(known):
+                if not (event := self._event(label, run)):
+                    continue
                 if self._is_reported(event):
                     yield event
                 else:

@@ -47,7 +47,7 @@ class _Case:
 def memory(bench: Bench) -> Rows:
     """What a server's peak grows by. A request may take 300 MB, and runs under a cap.
 
-    So may publishing, beyond the weights and graphs that `--cache-mb` and `--graph-cache-mb` bound.
+    Publishing has no cap here. The caches keep part of what it takes: the weights and the graphs.
     """
     for number, case in enumerate(_cases(bench)):
         store = make_store(bench.scratch / str(number), {})

@@ -105,10 +105,10 @@ def _learn(run: Run, interim: Path | None) -> Fit:
     # All of the fold stays out, as its other clips may be from the same recordings.
     fit = stages.first(recipe, (plan.sides.fold == 0) & held.any())
     if held.any():
-        after = Quality.held_out(plan, fit, [0])
+        after = Quality.held_out(plan, fit, fold=0)
         say(f"On held-out clips: balanced accuracy {after.accuracy:.1%}, loss {after.loss:.3f}.")
     if frozen:
-        before = Quality.held_out(plan, frozen, [0])
+        before = Quality.held_out(plan, frozen, fold=0)
         helps = after.accuracy >= before.accuracy and not before.as_good_as(after)
         say(
             f"Without the adapter they were {before.accuracy:.1%} and {before.loss:.3f}, so it is "
@@ -130,9 +130,9 @@ def _mine(run: Run, fit: Fit) -> int:
 
 
 def _room_to_improve(plan: Plan, fit: Fit) -> bool:
-    if (count := len(fit.held_out.judged(plan, [0]).windows)) < _MIN_HELD_OUT:
+    if (count := len(fit.held_out.judged(plan, fold=0).windows)) < _MIN_HELD_OUT:
         return False
-    return count * (1 - Quality.held_out(plan, fit, [0]).accuracy) >= _MIN_MISTAKES
+    return count * (1 - Quality.held_out(plan, fit, fold=0).accuracy) >= _MIN_MISTAKES
 
 
 def _write(run: Run, fit: Fit, out: Path, int8: Int8Record | None = None) -> TaskFile:

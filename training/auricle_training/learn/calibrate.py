@@ -24,7 +24,7 @@ _THRESHOLDS = (0.1, 0.9)  # the least and most that a multi-label task's can be
 
 
 def calibrate(plan: Plan, fit: Fit) -> Fit:
-    sure = fit.held_out.only(plan.examples.table.learnt[fit.held_out.windows])
+    sure = fit.held_out.judged(plan)
     targets = plan.targets(sure.windows)
     if plan.exclusive:
         fit = _with(fit, temperature=fit_temperature(sure.logits, targets))

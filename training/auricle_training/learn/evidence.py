@@ -80,7 +80,7 @@ def try_int8(run: Run, fit: Fit) -> Int8Record | None:
     on_cpu = replace(run, features=Features(engine))
     scales = engine.scales([branch.graph for branch in fit.branches])
     # One window of each clip, as a clip's windows are too alike to count apart.
-    held_out = fit.held_out.only(plan.examples.table.learnt[fit.held_out.windows])
+    held_out = fit.held_out.judged(plan)
     firsts = np.unique(plan.examples.table.clip[held_out.windows], return_index=True)[1]
     windows = plan.examples.sample(held_out.windows[firsts], _INT8_CLIPS)
     if not any(scales) or len(windows) < MIN_CLIPS:

@@ -37,10 +37,10 @@ class HeldOut:
     def only(self, kept: Mask) -> "HeldOut":
         return HeldOut(self.windows[kept], self.logits[kept], self.distances[kept])
 
-    def judged(self, plan: Plan, folds: Sequence[int]) -> "HeldOut":
-        """Those of these folds that can stand for their clips' labels."""
-        learnt = plan.examples.table.learnt[self.windows]
-        return self.only(learnt & np.isin(plan.folds(self.windows), folds))
+    def judged(self, plan: Plan, fold: int | None = None) -> "HeldOut":
+        """Those that can stand for their clips' labels, in one fold or in all."""
+        kept = plan.examples.table.learnt[self.windows]
+        return self.only(kept if fold is None else kept & (plan.folds(self.windows) == fold))
 
     def by_clip(self, plan: Plan, head: Head) -> dict[int, Scored]:
         heard, table = defaultdict(list), plan.examples.table

@@ -1,6 +1,6 @@
 """Chooses a task's branches by grouped cross-validation: the cheapest that are as good as any."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,7 +12,6 @@ from auricle_training.learn.calibrate import fit_sigmoids, fit_temperature
 from auricle_training.learn.fit import RIDGE_GAIN, Fit, Run
 from auricle_training.learn.ridge import Standardised, balance, dual
 from auricle_training.plan import Plan
-from auricle_training.prepare.split import FOLDS
 
 _WINDOWS = 2000  # more than this changes no choice
 _MIN_WINDOWS = 10
@@ -42,8 +41,8 @@ class Quality:
         return cls(*(float(np.average(x, weights=weights)) for x in (right, losses.sum(1))))
 
     @classmethod
-    def held_out(cls, plan: Plan, fit: Fit, folds: Sequence[int] = range(FOLDS)) -> "Quality":
-        kept = fit.held_out.judged(plan, folds)
+    def held_out(cls, plan: Plan, fit: Fit, fold: int | None = None) -> "Quality":
+        kept = fit.held_out.judged(plan, fold)
         return cls.of(kept.logits, plan.targets(kept.windows), exclusive=plan.exclusive)
 
     def as_good_as(self, other: "Quality") -> bool:
