@@ -5,7 +5,7 @@ from auricle_training.learn.choose.negatives import has_negatives, mine_negative
 from auricle_training.learn.features import Features
 from auricle_training.learn.fit import Run, fit_classifier
 from auricle_training.prepare.split import FOLDS
-from auricle_training.prepare.variations import isolated
+from auricle_training.prepare.variations import add_speeds, isolated
 from tests.makers import noise
 from tests.training.sounds import BEEPS, beep, write
 
@@ -47,6 +47,22 @@ def test_mining_adds_at_most_half_as_many_windows_as_are_labelled(mined):
     found = mined(np.concatenate([beep(3000)(seed) for seed in range(40)]), noise(60))
 
     assert len(found) == labelled // 2
+
+
+def test_a_labelled_clips_copies_at_other_speeds_are_also_laid_over_negatives(
+    plan, folder, tmp_path
+):
+    made = plan(folder(BEEPS), negatives=(write(tmp_path / "hum.wav", beep(7000, seconds=4)(0)),))
+    examples, before = made.examples, len(made.examples.windows)
+
+    add_speeds(examples, made.sides.train, 0)
+
+    added = np.arange(before, len(examples.windows))
+    spectra = [np.abs(np.fft.rfft(x)) for x in examples.samples(added)]
+    humming = np.array([x[7000] > 0.03 * x.max() for x in spectra])
+    labelled = ~np.array(examples.stretches)[examples.table.clip[added]]
+    assert labelled.sum() == 4 * 24 and humming[labelled].sum() == 2 * 24
+    assert not {x[:6000].argmax() for x in np.array(spectra)[labelled]} & {300, 3000}
 
 
 def test_labelled_clips_alone_have_nothing_to_mine(plan, folder):

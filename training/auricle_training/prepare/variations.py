@@ -68,36 +68,34 @@ def add_padded_windows(examples: Examples, train: Mask, seed: int) -> None:
 
 
 def mix_in_negatives(examples: Examples, train: Mask, seed: int) -> None:
-    """Lay the stretches of background under the labelled windows, and under each other.
-
-    Folders take turns, so that two minutes of wind count as much as an hour of speech.
-    """
-    numbers, folders = _originals(examples, train), defaultdict(list)
-    for number in numbers:
-        if examples.stretches[clip := examples.windows[number].clip]:
-            folders[examples.clips[clip].path.parent].append(number)
-    if not (donors := [_Donors(examples, folders[folder]) for folder in sorted(folders)]):
+    """Lay the stretches of background under the labelled windows, and under each other."""
+    numbers = _originals(examples, train)
+    if not (negatives := _negatives(examples, numbers)):
         return
     for number, samples in zip(numbers, examples.samples(numbers), strict=True):
         window = examples.windows[number]
         random = np.random.default_rng([seed, *window.digest[:8]])
-        first = random.integers(len(donors))
-        for turn in range(1 if examples.stretches[window.clip] else _MIXES):
-            (under,) = examples.samples([donors[(first + turn) % len(donors)].draw(random)])
-            examples.add_variation(window.clip, _mixed(samples, under, random))
+        mixes = 1 if examples.stretches[window.clip] else _MIXES
+        _add_mixes(examples, window.clip, [samples] * mixes, negatives, random)
 
 
 def add_speeds(examples: Examples, train: Mask, seed: int) -> None:
-    """A faster and a slower copy of each window, as long as it is, and rotated in time."""
-    numbers = examples.sample(np.array(_originals(examples, train)), _MOST_SPED).tolist()
+    """A faster and a slower copy of each window, as long as it is, and rotated in time.
+
+    A labelled window's copies are also laid over negatives.
+    """
+    originals = _originals(examples, train)
+    negatives = _negatives(examples, originals)
+    numbers = examples.sample(np.array(originals), _MOST_SPED).tolist()
     for number, samples in zip(numbers, examples.samples(numbers), strict=True):
         window = examples.windows[number]
         random = np.random.default_rng([seed, *window.digest[:8], 3])
-        for speed in np.exp(random.uniform(*_SPEED_CHANGE, 2) * (1, -1)):
-            played = soxr.resample(samples - samples.mean(), speed, 1)
-            played = np.roll(played, random.integers(len(played)))
-            whole = filled(played, max(len(played), window.length))
-            examples.add_variation(window.clip, _cropped(whole, window.length, random))
+        speeds = np.exp(random.uniform(*_SPEED_CHANGE, 2) * (1, -1))
+        copies = [_at_speed(samples, speed, random) for speed in speeds]
+        for copy in copies:
+            examples.add_variation(window.clip, copy)
+        if negatives and not examples.stretches[window.clip]:
+            _add_mixes(examples, window.clip, copies, negatives, random)
 
 
 def isolated(samples: Floats, random: np.random.Generator) -> Floats:
@@ -119,6 +117,34 @@ class _Donors:
 
     def draw(self, random: np.random.Generator) -> int:
         return self._numbers[bisect_left(self._digests, random.bytes(8)) % len(self._numbers)]
+
+
+def _negatives(examples: Examples, numbers: Sequence[int]) -> list[_Donors]:
+    """The stretches of background among these windows, by their folders."""
+    folders = defaultdict(list)
+    for number in numbers:
+        if examples.stretches[clip := examples.windows[number].clip]:
+            folders[examples.clips[clip].path.parent].append(number)
+    return [_Donors(examples, folders[folder]) for folder in sorted(folders)]
+
+
+def _add_mixes(
+    examples: Examples,
+    clip: int,
+    sounds: Sequence[Floats],
+    negatives: Sequence[_Donors],
+    random: np.random.Generator,
+) -> None:
+    """Folders take turns, so that two minutes of wind count as much as an hour of speech."""
+    for turn, samples in enumerate(sounds, int(random.integers(len(negatives)))):
+        (under,) = examples.samples([negatives[turn % len(negatives)].draw(random)])
+        examples.add_variation(clip, _mixed(samples, under, random))
+
+
+def _at_speed(samples: Floats, speed: float, random: np.random.Generator) -> Floats:
+    played = soxr.resample(samples - samples.mean(), speed, 1)
+    played = np.roll(played, random.integers(len(played)))
+    return _cropped(filled(played, max(len(played), len(samples))), len(samples), random)
 
 
 def _originals(examples: Examples, clips: Mask) -> Sequence[int]:

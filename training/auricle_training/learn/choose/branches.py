@@ -18,7 +18,7 @@ _MIN_WINDOWS = 10
 _ENOUGH = 0.01  # a loss that nothing could improve on by enough to matter
 _MARGIN = 0.05  # of the best loss
 _JOINED_DEPTH = 5
-_NEURON_WINDOWS = 12_000  # with more, a fit to so many features would take too much memory
+_NEURON_WINDOWS = 10_000  # with more, a fit to so many features would take too much memory
 
 
 @dataclass(frozen=True)

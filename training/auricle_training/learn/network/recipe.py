@@ -13,8 +13,8 @@ from auricle_training.learn.network.encoders import Encoder
 from auricle_training.prepare.examples import Indices
 from auricle_training.prepare.probe import leave_one_out
 
-# An adapter goes through five times its clips' own windows, within these limits.
-_PASSES, _WINDOWS, _EPOCHS = 5, (6000, 40_000), (1, 15)
+# An adapter goes through at least eight times its clips' own windows, within these limits.
+_PASSES, _WINDOWS, _EPOCHS = 8, (6000, 40_000), (1, 15)
 _HEAD_WIDTH = 6144  # a head with more features learns as much more slowly, or it would learn it all
 _SLS_WINDOWS, _SLS_EPOCHS = 150_000, (5, 100)
 _PROBE_WINDOWS = 200
@@ -51,7 +51,7 @@ def recipe_for(data: TrainingSet, originals: int, branch: Branch, encoder: Encod
         return paper_recipe(branch.front_end)
     windows = np.clip(_PASSES * originals, *_WINDOWS)
     return Recipe(
-        epochs=int(np.clip(round(windows / len(data.targets)), *_EPOCHS)),
+        epochs=int(np.clip(np.ceil(windows / len(data.targets)), *_EPOCHS)),
         batch=16,
         rate=1e-3,
         head_rate=3e-4 * min(_HEAD_WIDTH / encoder.width, 1),

@@ -11,7 +11,7 @@ import torch
 from auricle.audio.front_end import Floats
 from auricle.backbones.backbone import Tensors
 from auricle.task.manifest import Branch
-from auricle_training.learn.fit import Fit, Run, fit_classifier
+from auricle_training.learn.fit import Fit, Run, fit_classifier, needs_ridge
 from auricle_training.learn.network.encoders import Encoder, encoder_for
 from auricle_training.learn.network.loop import Learner, Loop
 from auricle_training.learn.network.recipe import Recipe, TrainingSet, recipe_for
@@ -95,13 +95,8 @@ class Stages:
         return loop.curves
 
     def _fit(self, folds: Sequence[int]) -> Fit:
-        """Many pooled statistics, or a second branch, call for ridge. Else its own head stays."""
         assert self._learner
-        profile = self._branches[0].profile
-        refit = len(self._branches) > 1 or (
-            profile and profile.pooling in ("statistics", "neurons")
-        )
-        trained = None if refit else self._learner.head_over
+        trained = None if needs_ridge(self._branches) else self._learner.head_over
         return fit_classifier(self._run, self._branches, list(self._learned), folds, trained)
 
     def _training_set(self, windows: Indices) -> TrainingSet:
