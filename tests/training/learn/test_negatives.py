@@ -6,8 +6,8 @@ from auricle_training.learn.features import Features
 from auricle_training.learn.fit import Run, fit_classifier
 from auricle_training.prepare.split import FOLDS
 from auricle_training.prepare.variations import add_speeds, isolated
-from tests.makers import noise
-from tests.training.sounds import BEEPS, beep, write
+from tests.makers import noise, scene
+from tests.training.sounds import BEEPS, annotate, beep, write
 
 RATE = 16_000
 
@@ -63,6 +63,25 @@ def test_a_labelled_clips_copies_at_other_speeds_are_also_laid_over_negatives(
     labelled = ~np.array(examples.stretches)[examples.table.clip[added]]
     assert labelled.sum() == 4 * 24 and humming[labelled].sum() == 2 * 24
     assert not {x[:6000].argmax() for x in np.array(spectra)[labelled]} & {300, 3000}
+
+
+def test_an_annotated_event_stays_in_one_piece_at_other_speeds(plan, tmp_path):
+    spans = [(start, start + 0.6, "call") for start in range(3, 60, 4)]
+    for seed in range(3):
+        calls = scene(62, *((700, start, end) for start, end, _ in spans), seed=seed)
+        annotate(tmp_path / f"recordings/{seed}.wav", calls, spans)
+    made = plan(tmp_path / "recordings", window_s=1)
+    examples, before = made.examples, len(made.examples.windows)
+
+    add_speeds(examples, made.sides.train, 0)
+
+    added = np.arange(before, len(examples.windows))
+    events = added[~np.array(examples.stretches)[examples.table.clip[added]]]
+    clean = events[np.arange(len(events)) % 4 < 2]  # each two copies are followed by their mixes
+    powers = np.array([x.reshape(20, -1).var(1) for x in examples.samples(clean)])
+    loud = powers > 0.1 * powers.max(1, keepdims=True)
+    onsets = (np.diff(loud.astype(int), prepend=0) > 0).sum(1)
+    assert len(clean) == 90 and (onsets == 1).mean() > 0.85
 
 
 def test_labelled_clips_alone_have_nothing_to_mine(plan, folder):

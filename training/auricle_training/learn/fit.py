@@ -94,12 +94,6 @@ class Run:
         return rows
 
 
-def needs_ridge(branches: Sequence[Branch]) -> bool:
-    """Whether a head that was trained with the adapter would do worse, as on many statistics."""
-    profile = branches[0].profile
-    return len(branches) > 1 or bool(profile and profile.pooling in ("statistics", "neurons"))
-
-
 def fit_classifier(
     run: Run,
     branches: Sequence[Branch],

@@ -94,6 +94,11 @@ class Examples:
         self._samples.keep_first(count)
         vars(self).pop("table", None)
 
+    @property
+    def evened(self) -> bool:
+        """Whether the labels differ in length, so that clips were cropped to match."""
+        return bool(self._crops)
+
     def crops(self, windows: Indices) -> tuple[Indices, Indices]:
         """Some of these windows, and a shorter part of each: pairs that differ only in length."""
         whole = self.sample(windows[np.isin(windows, list(self._crops))], _CROPS)

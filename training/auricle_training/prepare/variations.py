@@ -12,7 +12,7 @@ import soxr
 
 from auricle.audio.front_end import Floats
 from auricle.audio.windows import TAIL
-from auricle_training.prepare.cutting import filled
+from auricle_training.prepare.cutting import filled, is_span
 from auricle_training.prepare.examples import Examples, Mask
 
 _ALIKE = 0.15  # of the longest label's length
@@ -82,7 +82,8 @@ def mix_in_negatives(examples: Examples, train: Mask, seed: int) -> None:
 def add_speeds(examples: Examples, train: Mask, seed: int) -> None:
     """A faster and a slower copy of each window, as long as it is, and rotated in time.
 
-    A labelled window's copies are also laid over negatives.
+    A labelled window's copies are also laid over negatives. An annotated event is not rotated: in
+    two pieces, it would look like the pause between two calls.
     """
     originals = _originals(examples, train)
     negatives = _negatives(examples, originals)
@@ -91,10 +92,12 @@ def add_speeds(examples: Examples, train: Mask, seed: int) -> None:
         window = examples.windows[number]
         random = np.random.default_rng([seed, *window.digest[:8], 3])
         speeds = np.exp(random.uniform(*_SPEED_CHANGE, 2) * (1, -1))
-        copies = [_at_speed(samples, speed, random) for speed in speeds]
+        stretch = examples.stretches[window.clip]
+        rotated = stretch or not is_span(examples.clips[window.clip])
+        copies = [_at_speed(samples, speed, random, rotated=rotated) for speed in speeds]
         for copy in copies:
             examples.add_variation(window.clip, copy)
-        if negatives and not examples.stretches[window.clip]:
+        if negatives and not stretch:
             _add_mixes(examples, window.clip, copies, negatives, random)
 
 
@@ -141,9 +144,12 @@ def _add_mixes(
         examples.add_variation(clip, _mixed(samples, under, random))
 
 
-def _at_speed(samples: Floats, speed: float, random: np.random.Generator) -> Floats:
+def _at_speed(
+    samples: Floats, speed: float, random: np.random.Generator, *, rotated: bool
+) -> Floats:
     played = soxr.resample(samples - samples.mean(), speed, 1)
-    played = np.roll(played, random.integers(len(played)))
+    if rotated:
+        played = np.roll(played, random.integers(len(played)))
     return _cropped(filled(played, max(len(played), len(samples))), len(samples), random)
 
 

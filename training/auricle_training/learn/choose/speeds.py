@@ -10,7 +10,8 @@ from auricle_training.prepare.variations import add_speeds
 def try_speeds(run: Run, before: Fit, fit_again: Callable[[], Fit]) -> Fit:
     """The better fit. The copies stay among the examples only if it has learnt them."""
     plan, count = run.plan, len(run.plan.examples.windows)
-    if not len(before.held_out.windows):
+    # Copies keep their clips' lengths, so they would make length tell the labels apart again.
+    if plan.examples.evened or not len(before.held_out.windows):
         return before
     add_speeds(plan.examples, plan.sides.train, plan.options.seed)
     after = fit_again()

@@ -11,11 +11,12 @@ import torch
 from auricle.audio.front_end import Floats
 from auricle.backbones.backbone import Tensors
 from auricle.task.manifest import Branch
-from auricle_training.learn.fit import Fit, Run, fit_classifier, needs_ridge
+from auricle_training.learn.fit import Fit, Run, fit_classifier
 from auricle_training.learn.network.encoders import Encoder, encoder_for
 from auricle_training.learn.network.loop import Learner, Loop
 from auricle_training.learn.network.recipe import Recipe, TrainingSet, recipe_for
 from auricle_training.learn.network.teacher import taught_targets
+from auricle_training.learn.ridge import needs_ridge
 from auricle_training.prepare.examples import Indices, Mask
 
 _CLOSING_SHARE = 0.25  # of the first stage's epochs
