@@ -10,7 +10,6 @@ from auricle import Client
 from auricle.backbones.vit import TimmVit
 from auricle.errors import BadData, BadRequest
 from auricle.task.file import TaskFile
-from auricle_training.prepare.variations import add_speeds
 from auricle_training.progress import Progress
 from tests.formats.makings import save_backbone
 from tests.makers import noise, random_joined, wav
@@ -31,24 +30,19 @@ def test_an_adapter_learns_and_leaves_the_backbone_bit_identical(run, folder, he
     assert [hear(file, sound(999)).label for sound in BEEPS.values()] == list(BEEPS)
 
 
-def test_a_killed_run_resumes_to_the_same_file(run, folder, said, tmp_path, monkeypatch):
+def test_a_killed_run_resumes_to_the_same_file(run, folder, said, tmp_path):
     class Dies(Progress):
         def say(self, message):
             if message.startswith("Epoch 2"):
                 raise KeyboardInterrupt
 
-    def with_speeds(run, before, _):  # whatever they gain, so that the steps can be counted
-        add_speeds(run.plan.examples, run.plan.sides.train, run.plan.options.seed)
-        return before
-
-    monkeypatch.setattr("auricle_training.train.try_speeds", with_speeds)
     data = folder(BEEPS)
     whole = run(data, Progress(), "whole.safetensors", epochs=3)
     with pytest.raises(KeyboardInterrupt):
         run(data, Dies(), epochs=3)
 
     assert run(data, epochs=3).to_bytes() == whole.to_bytes()
-    assert "Resuming after step 5" in said.text
+    assert "Resuming after step 3" in said.text
     assert not list(tmp_path.glob("*.partial"))
     assert run(data, epochs=3, seed=1).to_bytes() != whole.to_bytes()
 

@@ -25,7 +25,6 @@ from auricle_training.learn.events import fit_events
 from auricle_training.learn.evidence import finish, try_int8
 from auricle_training.learn.features import Features
 from auricle_training.learn.fit import Fit, Run, fit_classifier
-from auricle_training.learn.ridge import needs_ridge
 from auricle_training.measure.events.curves import event_headline
 from auricle_training.measure.metrics import headline
 from auricle_training.measure.report import write_report
@@ -95,7 +94,7 @@ def _learn(run: Run, interim: Path | None) -> Fit:
             usable = _write(run, calibrate(plan, frozen), interim)
             say(f"{interim} can be used from now on. {headline(usable.manifest.evidence)}")
         say("An adapter is tried next, and kept if it is better. --method linear leaves that out.")
-    if needs_ridge(branches) and not options.profile:  # augmentation does not reach that head
+    if len(branches) > 1:  # the second branch has no adapter, so no augmentation reaches it
         varied = try_speeds(run, fit_frozen(), fit_again)
         frozen = frozen and varied
 

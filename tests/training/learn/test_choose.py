@@ -117,8 +117,9 @@ def test_copies_at_other_speeds_are_learnt_unless_a_label_means_a_pitch(
     np.testing.assert_array_equal(*examples.samples([len(examples.windows) - 1]), mined)
 
 
-def test_no_copies_are_tried_where_the_labels_differ_in_length(run, folder, said):
-    run(folder({"short": hiss(0.3), "long": hiss(1)}), method="adapter", epochs=1)
+def test_no_copies_are_tried_where_the_labels_differ_in_length(run, folder, said, monkeypatch):
+    monkeypatch.setattr(train, "choose_branches", lambda run: run.plan.branches)
+    run(folder({"short": hiss(0.3), "long": hiss(1)}), backbone=None, method="adapter", epochs=1)
     assert "Training for" in said.text and "Faster and slower" not in said.text
 
 
@@ -136,7 +137,7 @@ def test_length_plays_no_part_in_the_choice(run, folder, said):
 
 
 def test_a_usable_file_comes_first_and_stays_if_the_adapter_does_not_help(
-    run, folder, brief, hear, said, tmp_path, monkeypatch
+    run, folder, brief, hear, said, tmp_path
 ):
     class Dies(Progress):
         def say(self, message):
@@ -144,7 +145,6 @@ def test_a_usable_file_comes_first_and_stays_if_the_adapter_does_not_help(
                 raise KeyboardInterrupt
 
     brief(rate=0)
-    monkeypatch.setattr(train, "try_speeds", lambda run, before, _: before)  # on noise, a toss-up
     data = folder({"a": hiss(), "b": hiss()}, 20)
     with pytest.raises(KeyboardInterrupt):
         run(data, Dies())

@@ -8,19 +8,12 @@ import numpy as np
 from scipy import linalg
 
 from auricle.audio.front_end import Floats
-from auricle.task.manifest import Branch
 from auricle_training.disk_rows import DiskRows, chunks
 from auricle_training.prepare.examples import Indices, Mask
 
 PENALTY = 0.1  # for rows of unit length
 _VARIANCE_FLOOR = 0.01  # or the rounding in a neuron that sleeps would count as much as any feature
 _IGNORED = 4  # directions
-
-
-def needs_ridge(branches: Sequence[Branch]) -> bool:
-    """Whether a head that was trained with the adapter would do worse, as on many statistics."""
-    profile = branches[0].profile
-    return len(branches) > 1 or bool(profile and profile.pooling in ("statistics", "neurons"))
 
 
 def moments(features: DiskRows | Floats, rows: Indices, floor: float = 0) -> tuple[Floats, Floats]:

@@ -10,13 +10,11 @@ from auricle.model.profile import PROFILES
 from auricle.task.manifest import Branch
 from auricle_training.learn.network.augment import Augmentation, augment
 from auricle_training.learn.network.encoders import Encoder
-from auricle_training.learn.ridge import needs_ridge
 from auricle_training.prepare.examples import Indices
 from auricle_training.prepare.probe import leave_one_out
 
 # An adapter goes through five times its clips' own windows, within these limits.
 _PASSES, _WINDOWS, _EPOCHS = 5, (6000, 40_000), (1, 15)
-_RIDGE_PASSES = 8  # where the head is fitted again, as those tasks have more variations to learn
 _HEAD_WIDTH = 6144  # a head with more features learns as much more slowly, or it would learn it all
 _SLS_WINDOWS, _SLS_EPOCHS = 150_000, (5, 100)
 _PROBE_WINDOWS = 200
@@ -51,8 +49,7 @@ def recipe_for(data: TrainingSet, originals: int, branch: Branch, encoder: Encod
         return sls_recipe(data, branch.front_end)
     if branch.profile == replace(PROFILES["paper"], attention=branch.profile.attention):
         return paper_recipe(branch.front_end)
-    passes = _RIDGE_PASSES if needs_ridge([branch]) else _PASSES
-    windows = np.clip(passes * originals, *_WINDOWS)
+    windows = np.clip(_PASSES * originals, *_WINDOWS)
     return Recipe(
         epochs=int(np.clip(round(windows / len(data.targets)), *_EPOCHS)),
         batch=16,

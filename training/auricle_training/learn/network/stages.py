@@ -16,7 +16,6 @@ from auricle_training.learn.network.encoders import Encoder, encoder_for
 from auricle_training.learn.network.loop import Learner, Loop
 from auricle_training.learn.network.recipe import Recipe, TrainingSet, recipe_for
 from auricle_training.learn.network.teacher import taught_targets
-from auricle_training.learn.ridge import needs_ridge
 from auricle_training.prepare.examples import Indices, Mask
 
 _CLOSING_SHARE = 0.25  # of the first stage's epochs
@@ -96,8 +95,13 @@ class Stages:
         return loop.curves
 
     def _fit(self, folds: Sequence[int]) -> Fit:
+        """Many pooled statistics, or a second branch, call for ridge. Else its own head stays."""
         assert self._learner
-        trained = None if needs_ridge(self._branches) else self._learner.head_over
+        profile = self._branches[0].profile
+        refit = len(self._branches) > 1 or (
+            profile and profile.pooling in ("statistics", "neurons")
+        )
+        trained = None if refit else self._learner.head_over
         return fit_classifier(self._run, self._branches, list(self._learned), folds, trained)
 
     def _training_set(self, windows: Indices) -> TrainingSet:
