@@ -109,7 +109,7 @@ def _learn(run: Run, interim: Path | None) -> Fit:
         say(f"On held-out clips: balanced accuracy {after.accuracy:.1%}, loss {after.loss:.3f}.")
     if frozen:
         before = Quality.held_out(plan, frozen, fold=0)
-        helps = after.accuracy >= before.accuracy and not before.as_good_as(after)
+        helps = after.beats(before)
         say(
             f"Without the adapter they were {before.accuracy:.1%} and {before.loss:.3f}, so it is "
             f"{'kept' if helps else 'dropped'}."

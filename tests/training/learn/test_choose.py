@@ -11,7 +11,7 @@ import auricle
 from auricle import defaults
 from auricle.task.file import TaskFile
 from auricle_training import train
-from auricle_training.learn.choose.branches import choose_branches
+from auricle_training.learn.choose.branches import Quality, choose_branches
 from auricle_training.learn.choose.speeds import try_speeds
 from auricle_training.learn.features import Features
 from auricle_training.learn.fit import Run, fit_classifier
@@ -128,6 +128,13 @@ def test_a_joined_task_tries_other_speeds_before_its_adapter(run, folder, hear, 
     file = run(folder(BEEPS, 10), backbone=None, method="adapter", epochs=1)
     assert said.text.index("Faster and slower") < said.text.index("Training for")
     assert [hear(file, sound(999)).label for sound in BEEPS.values()] == list(BEEPS)
+
+
+@pytest.mark.parametrize(
+    ("accuracy", "loss", "beats"), [(0.898, 0.32, True), (0.88, 0.32, False), (0.92, 0.4, False)]
+)
+def test_a_clearly_lower_loss_wins_unless_accuracy_clearly_falls(accuracy, loss, beats):
+    assert Quality(accuracy, loss).beats(Quality(0.899, 0.41)) == beats
 
 
 def test_length_plays_no_part_in_the_choice(run, folder, said):

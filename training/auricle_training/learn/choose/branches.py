@@ -17,6 +17,7 @@ _WINDOWS = 2000  # more than this changes no choice
 _MIN_WINDOWS = 10
 _ENOUGH = 0.01  # a loss that nothing could improve on by enough to matter
 _MARGIN = 0.05  # of the best loss
+_ACCURACY_NOISE = 0.01
 _JOINED_DEPTH = 5
 _NEURON_WINDOWS = 10_000  # with more, a fit to so many features would take too much memory
 
@@ -44,6 +45,10 @@ class Quality:
     def held_out(cls, plan: Plan, fit: Fit, fold: int | None = None) -> "Quality":
         kept = fit.held_out.judged(plan, fold)
         return cls.of(kept.logits, plan.targets(kept.windows), exclusive=plan.exclusive)
+
+    def beats(self, other: "Quality") -> bool:
+        """The loss decides, unless accuracy falls by more than chance would explain."""
+        return self.accuracy >= other.accuracy - _ACCURACY_NOISE and not other.as_good_as(self)
 
     def as_good_as(self, other: "Quality") -> bool:
         return self.loss <= other.loss * (1 + _MARGIN) + _ENOUGH
