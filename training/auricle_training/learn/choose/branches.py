@@ -47,7 +47,7 @@ class Quality:
         return cls.of(kept.logits, plan.targets(kept.windows), exclusive=plan.exclusive)
 
     def beats(self, other: "Quality") -> bool:
-        """The loss decides, unless accuracy falls by more than chance would explain."""
+        """The loss decides, unless accuracy falls by over a point."""
         return self.accuracy >= other.accuracy - _ACCURACY_NOISE and not other.as_good_as(self)
 
     def as_good_as(self, other: "Quality") -> bool:
