@@ -117,10 +117,8 @@ def headline(evidence: Evidence) -> str:
     if rates := [x for x in ("detection_rate", "false_alarm_rate") if x in metrics]:
         words = {"detection_rate": "Faults detected", "false_alarm_rate": "False alarms"}
         parts = [f"AUC {metrics['auc']:.3f}"] if "auc" in metrics else []
-        return (
-            ". ".join([*parts, *(f"{words[x]}: {share(x)}" for x in rates)])
-            + f", on {clips}.{gaps}"
-        )
+        parts += (f"{words[x]}: {share(x)}" for x in rates)
+        return f"{'. '.join(parts)}. That is from {clips} in all.{gaps}"
     if "mean_average_precision" in metrics:
         mean_ap, f1 = metrics["mean_average_precision"], metrics["f1"]
         return f"Mean average precision {mean_ap:.3f}, and mean F1 {f1:.3f}, on {clips}.{gaps}"
