@@ -6,7 +6,7 @@ from auricle_training.learn.features import Features
 from auricle_training.learn.fit import Run, fit_classifier
 from auricle_training.prepare.split import FOLDS
 from auricle_training.prepare.variations import add_speeds, isolated
-from tests.makers import noise, scene
+from tests.makers import noise, scene, tone
 from tests.training.sounds import BEEPS, annotate, beep, write
 
 RATE = 16_000
@@ -110,12 +110,50 @@ def test_a_task_that_makes_no_mistake_on_negatives_doubts_fewer_of_its_own_sound
     assert file.manifest.max_distance > 0.5
 
 
-def test_negatives_that_could_not_be_held_out_loosen_no_limit(run, folder, tmp_path):
+def hums(count, seed):
+    """A second of each of some pitches between the labels'."""
+    pitches = np.random.default_rng(seed).uniform(600, 2000, count)
+    return np.concatenate([tone(hz, hiss=0.2, seed=seed) for hz in pitches])
+
+
+def clean(hz):
+    return lambda seed: tone(hz + seed / 10, hiss=0.002, seed=seed)
+
+
+def test_a_task_stands_behind_its_sounds_over_the_negatives(run, folder, hear, tmp_path):
+    only = write(tmp_path / "other.wav", hums(30, seed=0))
+    clips = folder({"high": clean(3000), "low": clean(300)})
+    file = run(clips, method="linear", negatives=(only,))
+
+    replies = [hear(file, clean(300)(seed) + 0.1 * hums(1, seed)) for seed in range(112, 132)]
+
+    assert sum((x.label, x.status) == ("low", "ok") for x in replies) >= 17
+    assert hear(file, noise()).status != "ok"
+
+
+def test_a_head_that_learnt_no_negatives_has_no_say_on_sounds_over_them(run, folder, tmp_path):
+    only = write(tmp_path / "other.wav", noise(30))
+
+    file = run(folder(BEEPS), method="linear", negatives=(only,))
+
+    assert file.manifest.max_distance < 0.95  # to that head, they are unrelated to any label
+
+
+def test_negatives_that_could_not_be_held_out_loosen_no_limit(run, folder, tmp_path, monkeypatch):
+    monkeypatch.setattr("auricle_training.plan.mix_in_negatives", lambda *_: None)
     only = write(tmp_path / "other.wav", noise(30))
 
     file = run(folder(BEEPS), method="linear", negatives=(only,))
 
     assert file.manifest.max_distance < 0.5
+
+
+def test_two_windows_must_agree_in_a_task_from_clips_and_negatives(run, folder, tmp_path):
+    clips, only = folder(BEEPS), write(tmp_path / "other.wav", noise(10))
+
+    plain, wary = (run(clips, method="linear", negatives=x).manifest for x in ((), (only,)))
+
+    assert [x.event_rules("low").min_windows for x in (plain, wary)] == [None, 2]
 
 
 def test_a_recording_with_no_annotation_is_mined(plan, engine, said, tmp_path):

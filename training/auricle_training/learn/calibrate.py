@@ -1,7 +1,7 @@
 """Sets what a score means, and what counts as familiar audio, from held-out clips."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -9,7 +9,7 @@ from scipy.optimize import minimize, minimize_scalar
 from scipy.special import expit, log_expit, log_softmax
 
 from auricle.audio.front_end import Floats
-from auricle.task.head import Scores, lead
+from auricle.task.head import Head, Scored, Scores, lead
 from auricle.task.manifest import Label
 from auricle_training.learn.fit import Fit
 from auricle_training.measure.metrics import precision_and_recall
@@ -107,16 +107,15 @@ def _thresholded(plan: Plan, fit: Fit) -> tuple[Label, ...]:
 
 def _with_limits(plan: Plan, fit: Fit) -> Fit:
     head = fit.file(plan).head()
-    clips, events, wrong = fit.held_out.by_clip(plan, head), [], []
-    for index, clip in clips.items():
-        if not (label := plan.labels[head.best(clip.scores)]).background:
-            events.append(clip)
-            if label.name not in plan.examples.clips[index].labels:
-                wrong.append(clip)
-    if len(events) < _MIN_TO_SET_LIMITS:
+    clips = fit.held_out.by_clip(plan, head)
+    right, wrong = _events(plan, head, clips.items())
+    if len(events := right + wrong) < _MIN_TO_SET_LIMITS:
         return fit
-    limit = usual_limit([clip.distance for clip in events])
-    least = -usual_limit([-lead(clip.scores) for clip in events])
+    # A sound in noise is less like the others than a clean one, and recordings hold few clean ones.
+    noisy, _ = _events(plan, head, fit.held_out.mixed(plan).by_window(plan, head))
+    kinds = [each for each in (events, noisy) if each]
+    limit = max(usual_limit([x.distance for x in each]) for each in kinds)
+    least = -max(usual_limit([-lead(x.scores) for x in each]) for each in kinds)
     if any(plan.examples.stretches[index] for index in clips):
         # Other sounds were tried too. A limit that is far from every mistake only loses events.
         limit = max(limit, (limit + min((x.distance for x in wrong), default=_UNRELATED)) / 2)
@@ -126,6 +125,18 @@ def _with_limits(plan: Plan, fit: Fit) -> Fit:
         return fit
     rest = np.full(len(plan.labels) - 1, (1 - _ALWAYS_STRONG) / (len(plan.labels) - 1))
     return _with(fit, min_lead=min(least, lead(np.r_[_ALWAYS_STRONG, rest])))
+
+
+def _events(
+    plan: Plan, head: Head, heard: Iterable[tuple[int, Scored]]
+) -> tuple[list[Scored], list[Scored]]:
+    """Of those whose best label is not background, the right and the wrong."""
+    right: list[Scored] = []
+    wrong: list[Scored] = []
+    for clip, scored in heard:
+        if not (label := plan.labels[head.best(scored.scores)]).background:
+            (right if label.name in plan.examples.clips[clip].labels else wrong).append(scored)
+    return right, wrong
 
 
 def _with(fit: Fit, **fields: object) -> Fit:

@@ -32,7 +32,10 @@ def fit_events(run: Run, fit: Fit) -> tuple[Fit, Curves | None]:
     if not file.head().supervised:
         return fit, None
     if not plan.timed_events:
-        believed = not any(x.background for x in plan.labels) or _has_heard_a_floor(plan)
+        if any(plan.examples.stretches):
+            # It is for long audio, where a window that cuts a sound short can take it for another.
+            return _with(fit, TaskRules(min_windows=2)), None
+        believed = not any(x.background for x in plan.labels) or _has_steady_clips(plan)
         return fit if believed else _with(fit, TaskRules(keep_steady=False)), None
     if plan.exclusive:
         # Between two labels a clip needs more. An event's score is a mean over windows, which
@@ -74,14 +77,9 @@ def _hear(run: Run, fits: Sequence[tuple[Fit, list[Annotated]]], title: str) -> 
             yield recording, list(hops_of(engine, task, recording.path, EventRequest(), most))
 
 
-def _has_heard_a_floor(plan: Plan) -> bool:
-    """Whether it has learnt stretches of real background, or any label's clips are steady.
-
-    If all are brief sounds, its background too, it could give the floor any label.
-    """
+def _has_steady_clips(plan: Plan) -> bool:
+    """If all are brief sounds, the background's too, a task could give the floor any label."""
     examples = plan.examples
-    if any(examples.stretches):
-        return True
     windows = examples.sample(examples.served(plan.sides.train), _SAMPLED_WINDOWS)
     steady = defaultdict(list)
     for window, samples in zip(windows, examples.samples(windows), strict=True):

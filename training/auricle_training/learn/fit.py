@@ -1,7 +1,7 @@
 """A head that is fitted to a task's features, with what it made of clips that it had not seen."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -28,7 +28,7 @@ Trained = Callable[[Floats, Floats], tuple[Floats, Floats]]
 
 @dataclass(frozen=True)
 class HeldOut:
-    """Served windows, as seen by a head that had not learnt their fold."""
+    """Windows, as seen by a head that had not learnt their fold."""
 
     windows: Indices
     logits: Floats  # before any temperature
@@ -38,16 +38,29 @@ class HeldOut:
         return HeldOut(self.windows[kept], self.logits[kept], self.distances[kept])
 
     def judged(self, plan: Plan, fold: int | None = None) -> "HeldOut":
-        """Those that can stand for their clips' labels, in one fold or in all."""
-        kept = plan.examples.table.learnt[self.windows]
+        """The served ones that can stand for their clips' labels, in one fold or in all."""
+        table = plan.examples.table
+        kept = (table.served & table.learnt)[self.windows]
         return self.only(kept if fold is None else kept & (plan.folds(self.windows) == fold))
 
-    def by_clip(self, plan: Plan, head: Head) -> dict[int, Scored]:
-        heard, table = defaultdict(list), plan.examples.table
+    def mixed(self, plan: Plan) -> "HeldOut":
+        """Those with a negative under them, but for a fold whose head could learn no negatives."""
+        lone = plan.sides.fold[~plan.sides.checkable & plan.examples.stretches]
+        fair = ~np.isin(plan.folds(self.windows), lone)
+        return self.only(plan.examples.table.mixed[self.windows] & fair)
+
+    def by_window(self, plan: Plan, head: Head) -> Iterator[tuple[int, Scored]]:
+        """Each with the number of its clip."""
+        table = plan.examples.table
         for window, logits, distance in zip(self.windows, self.logits, self.distances, strict=True):
             scores = head.probabilities(logits.astype(np.float64) / head.manifest.temperature)
-            scored = Scored(scores, float(distance), table.loudness[window])
-            heard[int(table.clip[window])].append(scored)
+            yield int(table.clip[window]), Scored(scores, float(distance), table.loudness[window])
+
+    def by_clip(self, plan: Plan, head: Head) -> dict[int, Scored]:
+        """From the served windows."""
+        heard, served = defaultdict(list), self.only(plan.examples.table.served[self.windows])
+        for clip, scored in served.by_window(plan, head):
+            heard[clip].append(scored)
         return {clip: x for clip, windows in heard.items() if (x := head.combine(windows))}
 
 
@@ -56,7 +69,7 @@ class Fit:
     branches: Sequence[Branch]
     learned: Sequence[Tensors]
     head: Tensors
-    held_out: HeldOut
+    held_out: HeldOut  # the served windows, and those with a negative under them
     fields: dict[str, Any] = field(default_factory=dict)  # of the manifest
     recipe: dict[str, Any] = field(default_factory=dict)
     curves: Sequence[dict[str, float]] = ()
@@ -119,7 +132,7 @@ def fit_classifier(
             weight, bias = RIDGE_GAIN * weight, RIDGE_GAIN * (bias - 0.5)
         return weight, bias, _unit(z.summed(learnt[kept], targets[kept]))
 
-    checked = table.served[windows] & plan.sides.checkable[table.clip[windows]]
+    checked = (table.served | table.mixed)[windows] & plan.sides.checkable[table.clip[windows]]
     checked &= np.isin(fold, folds)
     logits = np.zeros((len(windows), len(plan.labels)), np.float32)
     distances = np.zeros(len(windows), np.float32)

@@ -39,6 +39,7 @@ class Example:
     digest: bytes
     served: bool  # a server would cut this from the clip. The others are variations, to learn from
     learnt: bool  # it can stand for its clip's labels
+    mixed: bool  # a variation with a negative under it
 
 
 class Table(NamedTuple):
@@ -48,6 +49,7 @@ class Table(NamedTuple):
     loudness: NDArray[np.float64]
     served: Mask
     learnt: Mask
+    mixed: Mask
 
 
 class Examples:
@@ -79,9 +81,9 @@ class Examples:
         for samples in cut.shifted:
             self.add_variation(number, samples)
 
-    def add_variation(self, clip: int, samples: Floats) -> None:
+    def add_variation(self, clip: int, samples: Floats, *, mixed: bool = False) -> None:
         if not (window := Window.of(samples)).silent:
-            self._add(clip, window, served=False, learnt=True)
+            self._add(clip, window, served=False, learnt=True, mixed=mixed)
 
     def add_crop(self, number: int, samples: Floats) -> None:
         if not (window := Window.of(samples)).silent:
@@ -115,7 +117,7 @@ class Examples:
 
     @cached_property
     def table(self) -> Table:
-        rows = ((x.clip, x.loudness, x.served, x.learnt) for x in self.windows)
+        rows = ((x.clip, x.loudness, x.served, x.learnt, x.mixed) for x in self.windows)
         return Table(*map(np.array, zip(*rows, strict=True)))
 
     def served(self, clips: Mask) -> Indices:
@@ -132,13 +134,15 @@ class Examples:
             turns[number] = taken[labels] = taken[labels] + 1
         return np.sort(np.array(sorted(turns, key=turns.__getitem__)[:most], np.intp))
 
-    def _add(self, clip: int, window: Window, *, served: bool, learnt: bool) -> None:
+    def _add(
+        self, clip: int, window: Window, *, served: bool, learnt: bool, mixed: bool = False
+    ) -> None:
         samples = np.ascontiguousarray(window.samples, np.float32)
         digest = hashlib.sha256(samples.data).digest()
         tail = samples[self.size * 9 // 10 :]
         padded = not (len(tail) and np.ptp(tail))
         self.windows.append(
-            Example(clip, len(samples), padded, window.loudness, digest, served, learnt)
+            Example(clip, len(samples), padded, window.loudness, digest, served, learnt, mixed)
         )
         vars(self).pop("table", None)
         self._samples.extend(np.pad(samples, (0, self.size - len(samples)))[None])

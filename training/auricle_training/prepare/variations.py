@@ -141,7 +141,7 @@ def _add_mixes(
     """Folders take turns, so that two minutes of wind count as much as an hour of speech."""
     for turn, samples in enumerate(sounds, int(random.integers(len(negatives)))):
         (under,) = examples.samples([negatives[turn % len(negatives)].draw(random)])
-        examples.add_variation(clip, _mixed(samples, under, random))
+        examples.add_variation(clip, _mixed(samples, under, random), mixed=True)
 
 
 def _at_speed(
