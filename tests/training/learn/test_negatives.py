@@ -3,7 +3,7 @@ import pytest
 
 from auricle_training.learn.choose.negatives import has_negatives, mine_negatives
 from auricle_training.learn.features import Features
-from auricle_training.learn.fit import Run, fit_classifier
+from auricle_training.learn.fit import HeldOut, Run, fit_classifier
 from auricle_training.prepare.split import FOLDS
 from auricle_training.prepare.variations import add_speeds, isolated
 from tests.makers import noise, scene, tone
@@ -140,7 +140,7 @@ def test_a_head_that_learnt_no_negatives_has_no_say_on_sounds_over_them(run, fol
 
 
 def test_negatives_that_could_not_be_held_out_loosen_no_limit(run, folder, tmp_path, monkeypatch):
-    monkeypatch.setattr("auricle_training.plan.mix_in_negatives", lambda *_: None)
+    monkeypatch.setattr(HeldOut, "mixed", HeldOut.judged)  # so the clean clips alone set it
     only = write(tmp_path / "other.wav", noise(30))
 
     file = run(folder(BEEPS), method="linear", negatives=(only,))
