@@ -128,7 +128,7 @@ def test_a_task_stands_behind_its_sounds_over_the_negatives(run, folder, hear, t
     replies = [hear(file, clean(300)(seed) + 0.1 * hums(1, seed)) for seed in range(112, 132)]
 
     assert sum((x.label, x.status) == ("low", "ok") for x in replies) >= 17
-    assert hear(file, noise()).status != "ok"
+    assert hear(file, noise()).status == "uncertain"
 
 
 def test_a_head_that_learnt_no_negatives_has_no_say_on_sounds_over_them(run, folder, tmp_path):
@@ -139,7 +139,9 @@ def test_a_head_that_learnt_no_negatives_has_no_say_on_sounds_over_them(run, fol
     assert file.manifest.max_distance < 0.95  # to that head, they are unrelated to any label
 
 
-def test_negatives_that_could_not_be_held_out_loosen_no_limit(run, folder, tmp_path, monkeypatch):
+def test_one_file_of_negatives_loosens_a_limit_only_by_the_mixes(
+    run, folder, tmp_path, monkeypatch
+):
     monkeypatch.setattr(HeldOut, "mixed", HeldOut.judged)  # so the clean clips alone set it
     only = write(tmp_path / "other.wav", noise(30))
 

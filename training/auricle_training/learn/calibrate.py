@@ -111,20 +111,27 @@ def _with_limits(plan: Plan, fit: Fit) -> Fit:
     right, wrong = _events(plan, head, clips.items())
     if len(events := right + wrong) < _MIN_TO_SET_LIMITS:
         return fit
-    # A sound in noise is less like the others than a clean one, and recordings hold few clean ones.
-    noisy, _ = _events(plan, head, fit.held_out.mixed(plan).by_window(plan, head))
-    kinds = [each for each in (events, noisy) if each]
-    limit = max(usual_limit([x.distance for x in each]) for each in kinds)
-    least = -max(usual_limit([-lead(x.scores) for x in each]) for each in kinds)
+    limit, least = _usual_distance(events), _usual_lead(events)
     if any(plan.examples.stretches[index] for index in clips):
         # Other sounds were tried too. A limit that is far from every mistake only loses events.
         limit = max(limit, (limit + min((x.distance for x in wrong), default=_UNRELATED)) / 2)
         least = min(least, (least + max((lead(x.scores) for x in wrong), default=0)) / 2)
+    # A sound in noise is less like the others than a clean one, and recordings hold few clean ones.
+    if noisy := _events(plan, head, fit.held_out.mixed(plan).by_window(plan, head))[0]:
+        limit, least = max(limit, _usual_distance(noisy)), min(least, _usual_lead(noisy))
     fit = _with(fit, max_distance=max(limit, _ALWAYS_FAMILIAR))
     if not plan.exclusive:
         return fit
     rest = np.full(len(plan.labels) - 1, (1 - _ALWAYS_STRONG) / (len(plan.labels) - 1))
     return _with(fit, min_lead=min(least, lead(np.r_[_ALWAYS_STRONG, rest])))
+
+
+def _usual_distance(heard: Sequence[Scored]) -> float:
+    return usual_limit([x.distance for x in heard])
+
+
+def _usual_lead(heard: Sequence[Scored]) -> float:
+    return -usual_limit([-lead(x.scores) for x in heard])
 
 
 def _events(

@@ -45,8 +45,8 @@ class HeldOut:
 
     def mixed(self, plan: Plan) -> "HeldOut":
         """Those with a negative under them, but for a fold whose head could learn no negatives."""
-        lone = plan.sides.fold[~plan.sides.checkable & plan.examples.stretches]
-        fair = ~np.isin(plan.folds(self.windows), lone)
+        homes = np.unique(plan.sides.fold[plan.sides.train & plan.examples.stretches])
+        fair = (plan.folds(self.windows)[:, None] != homes).any(1)
         return self.only(plan.examples.table.mixed[self.windows] & fair)
 
     def by_window(self, plan: Plan, head: Head) -> Iterator[tuple[int, Scored]]:
