@@ -37,6 +37,7 @@ SPEED: list[Section] = [
 NEED_DATA: list[Section] = [
     accuracy.accuracy,
     events.words,
+    events.taught,
     events.sounds,
     planted.calls,
     planted.tuning,

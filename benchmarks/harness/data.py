@@ -39,13 +39,23 @@ class Data:
 
     def held_out_speech(self) -> list[Path]:
         """No shipped task trains on the readers whose number is divisible by 3."""
-        paths = sorted((self.root / "speech").glob("*.flac"))
-        return [path for path in paths if int(path.name.partition("-")[0]) % 3 == 0]
+        return [path for path in self._speech() if int(path.name.partition("-")[0]) % 3 == 0]
 
     def held_out_outdoors(self) -> list[Path]:
         """No shipped task trains on these."""
-        paths = sorted((self.root / "drones").glob("BACKGROUND_*.flac"))
-        return [path for path in paths if int(path.stem.partition("_")[2]) >= 13]
+        return [path for path in self._outdoors() if int(path.stem.partition("_")[2]) >= 13]
+
+    def learnt_speech(self) -> list[Path]:
+        return sorted({*self._speech()} - {*self.held_out_speech()})
+
+    def learnt_outdoors(self) -> list[Path]:
+        return sorted({*self._outdoors()} - {*self.held_out_outdoors()})
+
+    def _speech(self) -> list[Path]:
+        return sorted((self.root / "speech").glob("*.flac"))
+
+    def _outdoors(self) -> list[Path]:
+        return sorted((self.root / "drones").glob("BACKGROUND_*.flac"))
 
 
 def draw(clips: Sequence[Clip], count: int) -> tuple[list[Clip], list[Clip]]:

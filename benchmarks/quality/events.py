@@ -1,6 +1,7 @@
 """How well `/detect` finds sounds over real backgrounds. This needs --data."""
 
 import math
+import shutil
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -13,6 +14,7 @@ from auricle_training.measure.events.sweep import Tally
 from auricle_training.measure.events.truth import Annotated
 from benchmarks.harness.audio import RATE, levelled, loud_wav, read
 from benchmarks.harness.bench import Bench, Rows
+from benchmarks.harness.data import draw, write_folders
 
 _OVER_DB = 20, 10, 0
 _CLIPS_AT_ONCE = 50  # in one recording
@@ -22,6 +24,22 @@ _ALL = [(0.0, math.inf)]
 def words(bench: Bench) -> Rows:
     """Every test clip of `keywords`, over backgrounds that it has not heard, through /detect."""
     return _events(bench, "keywords", bench.data.words("test"), 1)
+
+
+def taught(bench: Bench) -> Rows:
+    """As `words`, for a task that `--method linear` makes from 20 clips a word, with negatives.
+
+    The words to find are the validation list's.
+    """
+    data, flags = bench.data, []
+    for name, paths in ("speech", data.learnt_speech()), ("outdoors", data.learnt_outdoors()):
+        (folder := bench.scratch / name).mkdir()
+        for path in paths:
+            shutil.copy(path, folder)
+        flags += ["--negatives", str(folder)]
+    clips = write_folders(draw(data.words("train"), 20)[0], bench.scratch / "clips")
+    bench.client.publish(bench.train(clips, "--method", "linear", *flags), "taught")
+    return _events(bench, "taught", data.words("validation"), 1)
 
 
 def sounds(bench: Bench) -> Rows:

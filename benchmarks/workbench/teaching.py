@@ -57,13 +57,13 @@ def review(bench: Bench) -> Rows:
     Last, a fair sample of 60 answers estimates what it does there at the suggested threshold.
     """
     data, scratch = bench.data, bench.scratch
-    outdoors = sorted((data.root / "drones").glob("BACKGROUND_*"))
-    held_out = data.held_out_outdoors()
     speakers = set(sorted({str(clip.group) for clip in data.words("train")})[1::2])
     words = draw([x for x in data.words("train") if x.group in speakers], _EACH_WORD)[0]
-    own = backgrounds(data, [path for path in outdoors if path not in held_out], 3)
+    own = backgrounds(data, data.learnt_outdoors(), 3)
     reviewed = plant(scratch / "reviewed", words, own)
-    others = plant(scratch / "others", data.words("test"), backgrounds(data, held_out, 5))
+    others = plant(
+        scratch / "others", data.words("test"), backgrounds(data, data.held_out_outdoors(), 5)
+    )
     firsts = examples(scratch, draw(data.words("validation"), 1)[0])
     index = Index.open(reviewed.files, scratch / "index")
     counts = bench.size(((15, 30, 60), (60, 120, 240)), ((2,), (2,)))
