@@ -1,7 +1,6 @@
 """How well `/detect` finds sounds over real backgrounds. This needs --data."""
 
 import math
-import shutil
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -33,10 +32,8 @@ def taught(bench: Bench) -> Rows:
     """
     data, flags = bench.data, []
     for name, paths in ("speech", data.learnt_speech()), ("outdoors", data.learnt_outdoors()):
-        (folder := bench.scratch / name).mkdir()
-        for path in paths:
-            shutil.copy(path, folder)
-        flags += ["--negatives", str(folder)]
+        write_folders([Clip(path, (name,)) for path in paths], bench.scratch)
+        flags += ["--negatives", str(bench.scratch / name)]
     clips = write_folders(draw(data.words("train"), 20)[0], bench.scratch / "clips")
     bench.client.publish(bench.train(clips, "--method", "linear", *flags), "taught")
     return _events(bench, "taught", data.words("validation"), 1)
