@@ -85,7 +85,8 @@ class Ridge:
         if len(self._rows) <= self._width:
             shares = dual(self._kernel, self._targets, self._weights, kept)
             return self._z.summed(self._rows[kept], shares) / np.float32(self._width), shares.sum(0)
-        gram, moment = (a - b for a, b in zip(self._all, self._sums(~kept), strict=True))
+        gram, moment = (x.copy("F") for x in self._all)
+        self._add(gram, moment, ~kept, -1)
         gram[np.diag_indices_from(gram)] += PENALTY
         solution = _solve(gram, moment)
         return solution[:-1].T / np.float32(self._width**0.5), solution[-1]
@@ -96,19 +97,20 @@ class Ridge:
 
     @cached_property
     def _all(self) -> tuple[Floats, Floats]:
-        return self._sums(np.ones(len(self._rows), np.bool_))
-
-    def _sums(self, chosen: Mask) -> tuple[Floats, Floats]:
         """The two sides of the normal equations. The last feature is the bias's constant."""
-        gram = np.zeros((self._width + 1,) * 2, np.float32)
+        gram = np.zeros((self._width + 1,) * 2, np.float32, "F")
         moment = np.zeros((self._width + 1, self._targets.shape[1]), np.float32)
+        self._add(gram, moment, np.ones(len(self._rows), np.bool_), 1)
+        return gram, moment
+
+    def _add(self, gram: Floats, moment: Floats, chosen: Mask, sign: int) -> None:
+        """In place, as `gram` can take gigabytes. Only its upper triangle is kept."""
         numbers = np.flatnonzero(chosen)
         for at in (numbers[part] for part in chunks(numbers)):
             root = np.sqrt(self._weights[at, None])
             z = np.hstack([self._z[self._rows[at]] * (root / np.float32(self._width**0.5)), root])
-            gram += z.T @ z
-            moment += z.T @ (self._targets[at] * root)
-        return gram, moment
+            linalg.blas.ssyrk(sign, z.T, beta=1, c=gram, overwrite_c=True)
+            moment += sign * (z.T @ (self._targets[at] * root))
 
 
 def dual(kernel: Floats, targets: Floats, weights: Floats, kept: Mask) -> Floats:
@@ -116,7 +118,7 @@ def dual(kernel: Floats, targets: Floats, weights: Floats, kept: Mask) -> Floats
     system = kernel[np.ix_(kept, kept)]
     system += 1  # the bias's constant
     system[np.diag_indices_from(system)] += PENALTY / weights[kept]
-    return _solve(system, targets[kept])
+    return _solve(system.T, targets[kept])
 
 
 def balance(targets: Floats) -> Floats:
@@ -126,5 +128,6 @@ def balance(targets: Floats) -> Floats:
 
 
 def _solve(system: Floats, right: Floats) -> Floats:
-    factor = linalg.cho_factor(system.T, overwrite_a=True, check_finite=False)
+    """It reads the upper triangle, and overwrites a `system` that is in Fortran's order."""
+    factor = linalg.cho_factor(system, overwrite_a=True, check_finite=False)
     return linalg.cho_solve(factor, right)
