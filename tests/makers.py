@@ -91,7 +91,7 @@ def random_joined(
     first, second, task="joined", seed=0, kinds=("adapter", "linear"), pooling="neurons", **fields
 ):
     """A ViT's branch and then a Whisper's."""
-    profile = replace(second.profile(), pooling=pooling)
+    profile = replace(second.profile(), pooling=pooling, loud=True)
     own = {"front_end": second.front_end(1, 16_000), "profile": profile}
     files = [
         random_task(first, task, seed, kind=kinds[0], **fields),

@@ -42,7 +42,8 @@ class Graph(Closed):
         numbers = (self.mels, self.frames), profile.stride, profile.pooled_blocks
         parts = ["x".join(map(str, part)) for part in numbers]
         kind = "adapter" if self.learned else "frozen"
-        return "-".join([self.backbone[:8], *parts, profile.attention, profile.pooling, kind])
+        pooling = f"{profile.pooling}-loud" if profile.loud else profile.pooling
+        return "-".join([self.backbone[:8], *parts, profile.attention, pooling, kind])
 
 
 class Backbone(ABC):

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from auricle.model.transformer import FrozenTransformer
 
 MAX_TOKENS = 1300  # ten seconds in the paper's profile are 1,201
-MAX_FEATURES = 2**18  # training makes up to 38,400 on the built-in backbones
+MAX_FEATURES = 2**18  # training makes up to 46,080 on the built-in backbones
 FIXED_HOP_WINDOWS_S = (1, 2, 3, 5, 10)
 
 

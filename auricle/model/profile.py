@@ -38,6 +38,9 @@ class Profile:
     # the mean and the maximum of each hidden unit of the block's MLP.
     pooling: Pooling
     pooled_blocks: tuple[int, ...]  # counted from 1; nothing past the last one runs
+    # Each block's features end with the mean and the deviation of patches that count by how loud
+    # their moment is, so that what fills a sound's pauses counts for little.
+    loud: bool = False
 
     def __post_init__(self) -> None:
         if not all(1 <= step <= PATCH for step in self.stride):
@@ -45,6 +48,8 @@ class Profile:
         blocks = list(self.pooled_blocks)
         if not blocks or blocks[0] < 1 or blocks != sorted(set(blocks)):
             raise ValueError("pooled blocks must rise from 1 or more")
+        if self.loud and self.pooling not in ("statistics", "neurons"):
+            raise ValueError("only `statistics` and `neurons` pooling can be `loud`")
 
     @property
     def depth(self) -> int:
@@ -62,7 +67,7 @@ class Profile:
             "statistics": statistics,
             "neurons": statistics + 2 * neurons,
         }
-        return len(self.pooled_blocks) * lengths.get(self.pooling, width)
+        return len(self.pooled_blocks) * (lengths.get(self.pooling, width) + 2 * width * self.loud)
 
 
 PROFILES = {

@@ -1,5 +1,6 @@
 """A frozen transformer with an adapter beside each half of each block (equation 1)."""
 
+import math
 from collections.abc import Iterable
 from functools import partial
 
@@ -10,7 +11,7 @@ from torch import Tensor, nn
 
 from auricle.model.adapter import Adapter, conv_taps
 from auricle.model.attention import Attend, attention_for
-from auricle.model.profile import Grid, Pooling, Profile
+from auricle.model.profile import PATCH, Grid, Pooling, Profile
 
 
 class Block(nn.Module):
@@ -41,6 +42,8 @@ class Block(nn.Module):
 class FrozenTransformer(nn.Module):
     """A subclass turns spectrograms into tokens."""
 
+    spread_db: float  # what a step of 1 means in the spectrograms that it usually reads
+
     def __init__(self, width: int, blocks: Iterable[vit.Block]) -> None:
         super().__init__()
         self.width, self.blocks = width, nn.ModuleList(map(Block, blocks))
@@ -55,36 +58,53 @@ class FrozenTransformer(nn.Module):
         z, grid = self.embed(spectrograms, profile)
         attend = attention_for(profile.attention, grid, z.device)
         taps = conv_taps(grid, z.device)
-        pooled = []
+        log_power = spectrograms.float() * (self.spread_db * math.log(10) / 10)
+        pooled, loudness = [], loudness_of(log_power, grid) if profile.loud else None
         for i in range(profile.depth):
             z, neurons = self.blocks[i](z, attend, adapter[2 * i : 2 * i + 2], taps)
             if i + 1 in profile.pooled_blocks:
-                pooled.append(pool(z, neurons, profile.pooling, grid))
+                pooled.append(pool(z, neurons, profile.pooling, grid, loudness))
         return torch.cat(pooled, 1)
 
 
-def pool(z: Tensor, neurons: Tensor, pooling: Pooling, grid: Grid) -> Tensor:
+def pool(
+    z: Tensor, neurons: Tensor, pooling: Pooling, grid: Grid, loudness: Tensor | None
+) -> Tensor:
     z = F.layer_norm(z.float(), z.shape[-1:], eps=1e-6)  # the head supplies the scale and shift
     patch = torch.arange(grid.tokens, device=z.device)[None] - grid.class_tokens
     row = torch.arange(grid.rows, device=z.device)[:, None]
     rows = (patch >= row * grid.columns) & (patch < (row + 1) * grid.columns)
-    if pooling in ("class", "mean", "rows"):
-        return _means(z, {"class": patch < 0, "mean": patch >= 0, "rows": rows}[pooling]).flatten(1)
-    by_row = _means(z, rows)
-    variance = _means((z - by_row.mean(1, keepdim=True)).square(), patch >= 0)
-    highest = z[:, grid.class_tokens :].amax(1, keepdim=True)
-    statistics = torch.cat([by_row, (variance + 1e-6).sqrt(), highest], 1).flatten(1)
-    if pooling == "statistics":
-        return statistics
-    usual, peak = _means(neurons.float(), patch >= 0)[:, 0], neurons[:, grid.class_tokens :].amax(1)
-    return torch.cat([statistics, usual, peak.float()], 1)
+    parts = [means := _means(z, {"class": patch < 0, "mean": patch >= 0}.get(pooling, rows))]
+    if pooling in ("statistics", "neurons"):
+        highest = z[:, grid.class_tokens :].amax(1)
+        parts += _deviation(z, means.mean(1, keepdim=True), patch >= 0), highest
+    if pooling == "neurons":
+        peak = neurons[:, grid.class_tokens :].amax(1)
+        parts += _means(neurons.float(), patch >= 0), peak.float()
+    if loudness is not None:
+        parts += (mean := _means(z, loudness)), _deviation(z, mean, loudness)
+    return torch.cat([part.flatten(1) for part in parts], 1)
 
 
-def _means(z: Tensor, members: Tensor) -> Tensor:
+def loudness_of(log_power: Tensor, grid: Grid) -> Tensor:
+    """[B, mels, frames] -> [B, 1, tokens]: the relative power in the frames about each patch."""
+    frames, device = log_power.shape[2], log_power.device
+    power = (log_power - log_power.amax((1, 2), keepdim=True)).exp().mean(1, keepdim=True)
+    patch = torch.arange(grid.tokens, device=device) - grid.class_tokens
+    centres = (patch % grid.columns + 0.5) * (frames / grid.columns)
+    apart = (torch.arange(frames, device=device)[:, None] + 0.5 - centres).abs()
+    return power @ ((apart <= max(PATCH, frames / grid.columns) / 2) & (patch >= 0)).float()
+
+
+def _means(z: Tensor, weights: Tensor) -> Tensor:
     """A product and not a mean: OpenVINO runs whatever follows the last product in float32, and
     that would be the whole residual stream.
     """
-    return members.float() @ z / members.float().sum(1, keepdim=True)
+    return weights.float() @ z / weights.float().sum(-1, keepdim=True)
+
+
+def _deviation(z: Tensor, mean: Tensor, weights: Tensor) -> Tensor:
+    return (_means((z - mean).square(), weights) + 1e-6).sqrt()
 
 
 def renamed_block(

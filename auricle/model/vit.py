@@ -37,6 +37,8 @@ class Pretrained:
 
 
 class Vit(FrozenTransformer):
+    spread_db = 20
+
     def __init__(self, pretrained: Pretrained) -> None:
         super().__init__(len(pretrained.bias), pretrained.blocks)
         self.kernel = nn.Buffer(pretrained.kernel)

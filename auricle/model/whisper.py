@@ -24,6 +24,8 @@ _EPSILON = 1e-5
 
 
 class WhisperEncoder(FrozenTransformer):
+    spread_db = 40
+
     def __init__(self, folder: Path, depth: int, heads: int) -> None:
         with safe_open(folder / WEIGHTS, "pt") as file:
             keys = [key for key in file.keys() if key.startswith(WHISPER_ENCODER)]  # noqa: SIM118

@@ -3,7 +3,14 @@
 from collections.abc import Sequence
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    SerializerFunctionWrapHandler,
+    field_serializer,
+    model_validator,
+)
 
 from auricle.api.names import TASK_ID
 from auricle.api.operating_point import EventRules, LabelRules
@@ -92,6 +99,10 @@ class Branch(Closed):
         elif self.network or not (self.backbone and self.profile):
             raise ValueError("a task of this kind names a backbone and a profile, and no network")
         return self
+
+    @field_serializer("profile", mode="wrap", when_used="unless-none")
+    def _as_format_1_has_it(self, profile: Profile, dump: SerializerFunctionWrapHandler) -> Any:
+        return {name: x for name, x in dump(profile).items() if name != "loud" or x}
 
     @property
     def graph(self) -> Graph:

@@ -248,6 +248,8 @@ def _branches(seen: Sequence[Surveyed], options: Options, tried: list[Backbone])
     for backbone, front_end in zip(tried, choose_front_ends(seen, options, tried), strict=True):
         if isinstance(backbone, Transformer):
             profile = backbone.profile(options.purpose)
+            if profile.pooling == "statistics" and options.method != "anomaly":
+                profile = replace(profile, loud=True)
             branch = Branch(
                 kind="linear", backbone=backbone.id, front_end=front_end, profile=profile
             )
