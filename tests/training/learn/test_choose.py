@@ -17,6 +17,7 @@ from auricle_training.learn.features import Features
 from auricle_training.learn.fit import Run, fit_classifier
 from auricle_training.learn.network.stages import Stages
 from auricle_training.progress import Progress
+from tests.makers import random_joined
 from tests.training.sounds import BEEPS, beep, hiss
 
 PITCHES = 250, 500, 750, 1000
@@ -87,6 +88,22 @@ def test_the_cheapest_branches_that_hear_the_labels_are_chosen(
     found = choose_branches(Run(planned, Hearing(), tmp_path, Progress()))
     assert depths(found) == chosen
     assert {x.profile.pooling for x in found} == {"neurons" if len(chosen) > 1 else "statistics"}
+
+
+@pytest.mark.parametrize(("most", "pooling"), [(1000, "neurons"), (5, "statistics")])
+def test_an_earlier_task_stops_pooling_neurons_when_the_windows_are_too_many(
+    plan, folder, backbone, whisper, tmp_path, monkeypatch, most, pooling
+):
+    monkeypatch.setattr("auricle_training.learn.choose.branches._NEURON_WINDOWS", most)
+    earlier = random_joined(backbone, whisper, labels=list(BEEPS))
+    (path := tmp_path / "earlier").write_bytes(earlier.to_bytes())
+    planned = plan(
+        folder(BEEPS, 5), start_from=path, backbone=[str(backbone.folder), str(whisper.folder)]
+    )
+
+    first, second = choose_branches(Run(planned, None, tmp_path, Progress()))
+
+    assert (first, second.profile.pooling) == (earlier.manifest.branches[0], pooling)
 
 
 @pytest.mark.parametrize(
@@ -192,3 +209,9 @@ def test_an_adapter_that_helps_is_kept(run, folder, brief, hear, monkeypatch):
 
     assert file.manifest.kind == "adapter"
     assert [hear(file, sound(999)).label for sound in BEEPS.values()] == list(BEEPS)
+
+
+@pytest.mark.parametrize(("method", "loud"), [("linear", True), ("anomaly", False)])
+def test_only_a_classifier_pools_by_loudness(plan, folder, method, loud):
+    planned = plan(folder({"normal": beep(300), "fault": beep(900)}), method=method, backbone=None)
+    assert [x.profile.loud for x in planned.branches] == [loud, loud]

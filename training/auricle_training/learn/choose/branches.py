@@ -56,8 +56,9 @@ class Quality:
 
 def choose_branches(run: Run) -> list[Branch]:
     plan, table = run.plan, run.plan.examples.table
+    many = len(plan.examples.learnt(plan.sides.train)) > _NEURON_WINDOWS
     if plan.earlier or len(plan.branches) == 1:
-        return plan.branches
+        return list(map(_without_neurons, plan.branches)) if many else plan.branches
     vit, whisper = plan.branches
     served = plan.examples.served(plan.sides.train)
     windows = plan.examples.sample(served[table.learnt[served]], _WINDOWS)
@@ -103,9 +104,7 @@ def choose_branches(run: Run) -> list[Branch]:
             break
     best = min((quality for _, quality in tried), key=lambda quality: quality.loss)
     chosen = next(branches for branches, quality in tried if quality.as_good_as(best))
-    if len(chosen) == 1 or len(plan.examples.learnt(plan.sides.train)) > _NEURON_WINDOWS:
-        return chosen
-    return list(map(_with_neurons, chosen))
+    return chosen if many or len(chosen) == 1 else list(map(_with_neurons, chosen))
 
 
 def _with_neurons(branch: Branch) -> Branch:
@@ -114,6 +113,13 @@ def _with_neurons(branch: Branch) -> Branch:
     blocks = tuple(x for x in branch.profile.pooled_blocks if x <= _JOINED_DEPTH)
     profile = replace(branch.profile, pooling="neurons", pooled_blocks=blocks)
     return branch.model_copy(update={"profile": profile})
+
+
+def _without_neurons(branch: Branch) -> Branch:
+    """An adapter does not depend on the pooling, so an earlier task's still fits."""
+    if not branch.profile or branch.profile.pooling != "neurons":
+        return branch
+    return branch.model_copy(update={"profile": replace(branch.profile, pooling="statistics")})
 
 
 def name_of(branches: list[Branch]) -> str:
