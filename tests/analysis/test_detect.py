@@ -175,8 +175,12 @@ def test_quieter_sound_between_calls_is_a_pause(local):
 
 
 @pytest.mark.parametrize(("agreeing", "covering", "events"), [(1, 4, 0), (2, 4, 1), (1, 1, 1)])
-def test_enough_windows_must_agree_where_there_are_so_many(backbone, agreeing, covering, events):
-    tracker = Tracker(random_task(backbone).head(), np.full(3, 0.6), EventRequest(min_windows=2))
+@pytest.mark.parametrize(("stored", "asked"), [(None, 2), (2, None), (3, 2)])
+def test_enough_windows_must_agree_where_there_are_so_many(
+    backbone, agreeing, covering, events, stored, asked
+):
+    head = random_task(backbone, events=TaskRules(min_windows=stored)).head()
+    tracker = Tracker(head, np.full(3, 0.6), EventRequest(min_windows=asked))
     sure, unsure = Scored(np.array([0.9, 0.1, 0]), 0, 1), Scored(np.array([0.5, 0.5, 0]), 0, 1)
     voters = [sure] * agreeing + [unsure] * (covering - agreeing)
     vote = Vote(np.array([0.8, 0.2, 0]), Basis.SOUND, voters, covering)
