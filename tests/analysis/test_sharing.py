@@ -1,6 +1,7 @@
 """Tasks with the same frozen branch get its features once."""
 
 from collections import Counter
+from dataclasses import replace
 from functools import partial
 
 import pytest
@@ -17,7 +18,8 @@ PCM = wav(scene(4))[44:]  # 13 windows
 @pytest.fixture(scope="module")
 def local(backbone, whisper, tmp_path_factory):
     local = Local(tmp_path_factory.mktemp("store"), backbone=[backbone, whisper])
-    own = {"front_end": whisper.front_end(1, 16_000), "profile": whisper.profile()}
+    profile = replace(whisper.profile(), loud=True)
+    own = {"front_end": whisper.front_end(1, 16_000), "profile": profile}
     louder = fast_front_end(16_000, 1).model_copy(update={"level": "kept"})
     for file in [
         *(random_task(whisper, f"head{n}", n, kind="linear", **own) for n in range(3)),
