@@ -128,7 +128,10 @@ def test_a_task_stands_behind_its_sounds_over_the_negatives(run, folder, hear, t
     replies = [hear(file, clean(300)(seed) + 0.1 * hums(1, seed)) for seed in range(112, 132)]
 
     assert sum((x.label, x.status) == ("low", "ok") for x in replies) >= 17
-    assert hear(file, noise()).status == "uncertain"
+    # Background is a right answer too, but some of these must be stopped by the limits.
+    others = [noise(), *(clean(hz)(0) for hz in (600, 1500, 5000, 7000))]
+    statuses = {hear(file, sound).status for sound in others}
+    assert "uncertain" in statuses and "ok" not in statuses
 
 
 def test_a_head_that_learnt_no_negatives_has_no_say_on_sounds_over_them(run, folder, tmp_path):
