@@ -58,8 +58,9 @@ class FrozenTransformer(nn.Module):
         z, grid = self.embed(spectrograms, profile)
         attend = attention_for(profile.attention, grid, z.device)
         taps = conv_taps(grid, z.device)
-        log_power = spectrograms.float() * (self.spread_db * math.log(10) / 10)
-        pooled, loudness = [], loudness_of(log_power, grid) if profile.loud else None
+        nats = self.spread_db * math.log(10) / 10
+        loudness = loudness_of(spectrograms.float() * nats, grid) if profile.loud else None
+        pooled = []
         for i in range(profile.depth):
             z, neurons = self.blocks[i](z, attend, adapter[2 * i : 2 * i + 2], taps)
             if i + 1 in profile.pooled_blocks:
