@@ -61,7 +61,8 @@ class _Group:
         self._engine, self._tallies, self._ticket = engine, tallies, ticket
         self._tasks = [tally.task for tally in tallies]
         self.front_end = self._tasks[0].manifest.front_end
-        values = self.front_end.window + sum(task.head.features for task in self._tasks)
+        features = {task.source: task.head.features for task in self._tasks}
+        values = self.front_end.window + sum(features.values())
         batch = engine.device.max_batch
         self._at_once = min(room // values, batch * math.ceil(WINDOWS_PER_TURN / batch))
         self._cutter = Cutter(self.front_end.window)

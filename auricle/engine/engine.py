@@ -31,7 +31,7 @@ from auricle.task.file import TaskFile
 from auricle.task.head import Head, Scored
 from auricle.task.manifest import Manifest
 
-WINDOWS_PER_TURN = 16  # that one head scores while its weights are in the cache
+WINDOWS_PER_TURN = 16  # that a head scores together, when there are several heads
 VALUES_AT_ONCE = 2**22  # in the windows that one request gathers for its passes
 _ARITHMETICS = "int8", "bf16", "fp16", "fp32"
 _MOST_DECODERS = 4  # more would only wait for Python's lock
@@ -72,6 +72,11 @@ class LoadedTask:
     @property
     def graphs(self) -> tuple[Graph, ...]:
         return tuple(branch.graph for branch in self.branches)
+
+    @property
+    def source(self) -> tuple[int | str, ...]:
+        """Tasks with the same source share their features."""
+        return tuple(branch.key for branch in self.branches)
 
     @property
     def int8(self) -> bool:
@@ -170,12 +175,15 @@ class Engine:
         """Each window with each task's scores. A frozen branch runs once for all that have it."""
         found = self._features([task.branches for task in tasks], windows, ticket)
         while run := list(islice(found, WINDOWS_PER_TURN if len(tasks) > 1 else 1)):
-            by_task = [
-                [task.head.score(each[i], w.loudness) if each else None for w, each in run]
-                for i, task in enumerate(tasks)
-            ]
-            for (window, _), *scores in zip(run, *by_task, strict=True):
-                yield window, scores
+            by_task = zip(*(each for _, each in run if each), strict=True)
+            loudness = [window.loudness for window, each in run if each]
+            scored = (
+                task.head.score_together(features, loudness)
+                for task, features in zip(tasks, by_task, strict=bool(loudness))
+            )
+            by_window = zip(*scored, strict=True)
+            for window, each in run:
+                yield window, next(by_window) if each else [None] * len(tasks)
 
     def features(
         self,

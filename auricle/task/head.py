@@ -24,10 +24,7 @@ class Scored:
 
 
 class Head(ABC):
-    """Has a subclass for each kind of output.
-
-    Products are taken row by row, as a matrix product wakes threads that compete with the backbone.
-    """
+    """Has a subclass for each kind of output."""
 
     exclusive: ClassVar[bool] = True  # its scores are from a softmax, and not from sigmoids
     supervised: ClassVar[bool] = True  # it has learnt from examples of each of its labels
@@ -52,16 +49,23 @@ class Head(ABC):
         """What a file must hold. `tensors` gives the sizes that are free."""
 
     def score(self, features: Floats, loudness: float = 1) -> Scored:
-        logits, distance = self._logits_and_distance(self.standard(features))
+        return self.score_together([features], [loudness])[0]
+
+    def score_together(self, features: Sequence[Floats], loudness: Sequence[float]) -> list[Scored]:
+        """Several windows, for one reading of the weights."""
+        logits, distances = self._logits_and_distances(self._standard(features))
         scaled = logits.astype(np.float64) / self.manifest.temperature
-        return Scored(self.probabilities(scaled), distance, loudness)
+        return list(map(Scored, map(self.probabilities, scaled), distances, loudness))
 
     def logits(self, features: Floats) -> Floats:
         """Before the temperature."""
-        return self._logits_and_distance(self.standard(features))[0]
+        return self._logits_and_distances(self._standard([features]))[0][0]
 
-    def standard(self, features: Floats) -> Floats:
-        return (features - self.tensors["centre"]) * self.tensors["scale"]
+    def _standard(self, features: Sequence[Floats]) -> Floats:
+        z = np.array(features, np.float32)
+        z -= self.tensors["centre"]
+        z *= self.tensors["scale"]
+        return z
 
     @staticmethod
     def probabilities(logits: Scores) -> Scores:
@@ -106,7 +110,8 @@ class Head(ABC):
         """How far each unsquashed value moves for noise of RMS 1 in the features."""
 
     @abstractmethod
-    def _logits_and_distance(self, z: Floats) -> tuple[Floats, float]: ...
+    def _logits_and_distances(self, z: Floats) -> tuple[Floats, list[float]]:
+        """For each row of standardised features."""
 
     @abstractmethod
     def _combine(self, windows: Sequence[Scored]) -> Scored: ...

@@ -13,6 +13,7 @@ from auricle.audio.front_end import Floats
 from auricle.backbones.backbone import Shapes, Tensors
 from auricle.task.head import Head, Scored, Scores
 from auricle.task.manifest import Manifest, Output
+from auricle.task.products import products
 
 MAX_ROWS = 5000  # of examples, or of axes
 FAINT = 1e-4  # 40 dB under the loudest window
@@ -37,14 +38,17 @@ class Classifier(Head):
         far = scored.distance > (self.manifest.max_distance or np.inf)
         return far or super().doubtful(scored)
 
-    def _logits_and_distance(self, z: Floats) -> tuple[Floats, float]:
-        logits = np.vecdot(self.tensors["weight"], z) + self.tensors["bias"]
+    def _logits_and_distances(self, z: Floats) -> tuple[Floats, list[float]]:
+        logits = products(z, self.tensors["weight"]) + self.tensors["bias"]
         if not (limit := self.manifest.max_distance):
-            return logits, 0.0
-        # One example within the limit is enough, and training stores one for each label.
-        examples = self.tensors["examples"]
-        distance = _cosine_distance(examples[logits.argmax() % len(examples)], z)
-        return logits, distance if distance <= limit else _cosine_distance(examples, z)
+            return logits, [0.0] * len(z)
+        # One example within the limit is enough. Training stores one a label, of unit length.
+        examples, lengths = self.tensors["examples"], np.sqrt(np.vecdot(z, z)).clip(1e-12)
+        own = (examples[label % len(examples)] for label in logits.argmax(1))
+        distances = 1 - np.fromiter(map(np.vecdot, own, z), np.float64) / lengths
+        if (far := distances > limit).any():
+            distances[far] = 1 - products(z[far], examples).max(1) / lengths[far]
+        return logits, distances.tolist()
 
     def _gains(self, common: Floats | float) -> Floats:
         """A label at a time, as a copy of the weights could take 500 MB."""
@@ -154,9 +158,9 @@ class Anomaly(Head):
         rms = np.sqrt(np.square(self.tensors["scale"]).mean(keepdims=True))
         return np.asarray(rms * _ANOMALY_SHARE, np.float32)
 
-    def _logits_and_distance(self, z: Floats) -> tuple[Floats, float]:
-        distance = mahalanobis(z, self.tensors["axes"])
-        return np.array([0, np.log(max(distance, 1e-12) / self.limit)]), distance
+    def _logits_and_distances(self, z: Floats) -> tuple[Floats, list[float]]:
+        distances = [mahalanobis(row, self.tensors["axes"]) for row in z]
+        return np.array([[0, np.log(max(x, 1e-12) / self.limit)] for x in distances]), distances
 
     def _combine(self, windows: Sequence[Scored]) -> Scored:
         return self._among(max(windows, key=lambda window: window.distance), len(windows))
@@ -179,12 +183,6 @@ def mahalanobis(z: Floats, axes: Floats) -> float:
     """The root mean square of standardised features, less what lies along the normal axes."""
     along = np.vecdot(axes, z)
     return float(np.sqrt(max(np.square(z).sum() - np.square(along).sum(), 0) / len(z)))
-
-
-def _cosine_distance(examples: Floats, z: Floats) -> float:
-    """To the nearest of the examples, which are of unit length."""
-    length = max(float(np.sqrt(np.vecdot(z, z))), 1e-12)
-    return 1 - float(np.vecdot(examples, z).max()) / length
 
 
 def _standardising(features: int) -> Shapes:

@@ -93,6 +93,22 @@ def test_scores_follow_from_the_tensors_as_documented(backbone, output):
     assert scored.distance == pytest.approx(distance, abs=1e-5)
 
 
+@pytest.mark.parametrize("output", ["softmax", "sigmoid"])
+def test_windows_score_together_as_they_do_alone(backbone, output):
+    labels = [str(number) for number in range(70)]
+    head = random_task(backbone, labels=labels, output=output, max_distance=0.1).head()
+    strange = np.random.default_rng(0).normal(size=(13, head.features))
+    windows = [*strange[:6], *5 * head.tensors["examples"][:3], *strange[6:]]
+
+    together = head.score_together(windows, range(16))
+
+    assert {head.doubtful(scored) for scored in together} == {True, False}
+    for loudness, (features, scored) in enumerate(zip(windows, together, strict=True)):
+        alone = head.score(features)
+        np.testing.assert_array_equal(scored.scores, alone.scores)
+        assert (scored.distance, scored.loudness) == (alone.distance, loudness)
+
+
 def test_audio_near_any_example_is_familiar_whatever_its_label(backbone):
     head = random_task(backbone, max_distance=0.1).head()
     examples = head.tensors["examples"]
