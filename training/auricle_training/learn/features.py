@@ -19,6 +19,7 @@ from auricle.backbones.backbone import Tensors
 from auricle.defaults import cache_folder
 from auricle.engine.engine import Engine
 from auricle.task.manifest import Branch
+from auricle_training.prepare.examples import digest_of
 
 CACHE_BYTES = 2 * 2**30
 _AT_ONCE = 64  # windows
@@ -31,10 +32,18 @@ class Features:
     def __init__(self, engine: Engine) -> None:
         self.engine = engine
 
-    def of(
-        self, branch: Branch, learned: Tensors, windows: Iterable[Floats], *, int8: bool = False
+    def of(self, branch: Branch, learned: Tensors, windows: Iterable[Floats]) -> Iterator[Floats]:
+        return self.of_hashed(branch, learned, ((digest_of(x), x) for x in windows))
+
+    def of_hashed(
+        self,
+        branch: Branch,
+        learned: Tensors,
+        windows: Iterable[tuple[bytes, Floats]],
+        *,
+        int8: bool = False,
     ) -> Iterator[Floats]:
-        """Each window's features. If all are in the cache, no graph is loaded."""
+        """Each window comes after its digest. If all are in the cache, no graph is loaded."""
         engine = self.engine
         graph = branch.graph.model_copy(update={"int8": int8})
         load = cache(lambda: engine.branch(branch.front_end, graph, learned))
@@ -45,9 +54,10 @@ class Features:
             prefix.update(learned[name].tobytes())
         with closing(_Cache()) as kept:
             for batch in batched(windows, _AT_ONCE):
-                keys = [hashlib.sha256(prefix.digest() + x.tobytes()).digest() for x in batch]
+                keys = [hashlib.sha256(prefix.digest() + digest).digest() for digest, _ in batch]
                 found = kept.read(keys)
-                if missing := {k: x for k, x in zip(keys, batch, strict=True) if k not in found}:
+                pairs = zip(keys, batch, strict=True)
+                if missing := {key: x for key, (_, x) in pairs if key not in found}:
                     made = engine.features([load()], map(Window.of, missing.values()))
                     new = {
                         k: np.asarray(x, np.float32)

@@ -101,7 +101,8 @@ class Run:
         """These windows' features, in their order."""
         backbone = self.plan.backbones[branch.graph.backbone]
         rows = DiskRows(self.scratch, backbone.features(branch.graph))
-        found = self.features.of(branch, learned, self.plan.examples.samples(windows), int8=int8)
+        hashed = self.plan.examples.hashed(windows)
+        found = self.features.of_hashed(branch, learned, hashed, int8=int8)
         for features in self.progress.track(found, f"Running {backbone.name}", len(windows)):
             rows.extend(features[None])
         return rows

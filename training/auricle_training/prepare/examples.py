@@ -109,6 +109,10 @@ class Examples:
     def samples(self, windows: Iterable[int]) -> Iterator[Floats]:
         return (self._samples[[i]][0, : self.windows[i].length] for i in windows)
 
+    def hashed(self, windows: Indices) -> Iterator[tuple[bytes, Floats]]:
+        """Each one's digest and samples."""
+        return zip((self.windows[i].digest for i in windows), self.samples(windows), strict=True)
+
     def loudest(self, clip: Clip) -> Floats:
         """The samples of that window which a server would cut from the clip. Silence has none."""
         windows = self.served(np.array([other == clip for other in self.clips]))
@@ -138,7 +142,7 @@ class Examples:
         self, clip: int, window: Window, *, served: bool, learnt: bool, mixed: bool = False
     ) -> None:
         samples = np.ascontiguousarray(window.samples, np.float32)
-        digest = hashlib.sha256(samples.data).digest()
+        digest = digest_of(samples)
         tail = samples[self.size * 9 // 10 :]
         padded = not (len(tail) and np.ptp(tail))
         self.windows.append(
@@ -156,6 +160,10 @@ class Examples:
         texture = texture[: len(texture) // FINGERPRINT * FINGERPRINT]
         sketch: Floats = (texture * _signs(len(texture))).reshape(-1, FINGERPRINT).sum(0)
         return sketch / max(float(np.sqrt(np.square(sketch).sum())), 1e-12)
+
+
+def digest_of(samples: Floats) -> bytes:
+    return hashlib.sha256(np.ascontiguousarray(samples, np.float32).data).digest()
 
 
 @cache
