@@ -175,13 +175,13 @@ class Engine:
         """Each window with each task's scores. A frozen branch runs once for all that have it."""
         found = self._features([task.branches for task in tasks], windows, ticket)
         while run := list(islice(found, WINDOWS_PER_TURN if len(tasks) > 1 else 1)):
-            by_task = zip(*(each for _, each in run if each), strict=True)
+            heard = [each for _, each in run if each]
             loudness = [window.loudness for window, each in run if each]
-            scored = (
-                task.head.score_together(features, loudness)
-                for task, features in zip(tasks, by_task, strict=bool(loudness))
-            )
-            by_window = zip(*scored, strict=True)
+            by_task = [
+                task.head.score_together([each[i] for each in heard], loudness) if heard else []
+                for i, task in enumerate(tasks)
+            ]
+            by_window = zip(*by_task, strict=True)
             for window, each in run:
                 yield window, next(by_window) if each else [None] * len(tasks)
 

@@ -22,11 +22,12 @@ def products(windows: Floats, weights: Floats) -> Floats:
 
     def block(rows: Floats) -> Floats:
         parts = np.matvec(strips(rows)[:, None], strips(windows), order="C")
-        return parts.cumsum(0)[-1]  # `sum` adds in an order that depends on the shape
+        return parts.cumsum(0)[-1].copy()  # `sum` adds in an order that depends on the shape
 
     return np.hstack([block(weights[at : at + _ROWS]) for at in range(0, len(weights), _ROWS)])
 
 
 @cache
 def _piece_width(columns: int) -> int:
+    """Features come in multiples of a backbone's width, so there is a large divisor."""
     return next(width for width in range(_COLUMNS, 0, -1) if columns % width == 0)

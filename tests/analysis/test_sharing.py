@@ -9,6 +9,7 @@ import pytest
 from auricle import Local
 from auricle.analysis import classify
 from auricle.audio.presets import fast_front_end
+from auricle.task.head import Head
 from tests.makers import BEEPS, LOW, random_joined, random_task, scene, wav
 
 CLIP = wav(scene(20, (700, 9, 9.5), rate=22_050), 22_050)
@@ -61,6 +62,36 @@ def test_a_recording_shares_passes_and_changes_no_score(local, rows, tasks, expe
     together = [outcome.result for outcome in local.classify_many(CLIP, tasks)]
     assert rows == expected
     assert together == [local.classify(CLIP, task) for task in tasks]
+
+
+def test_silent_windows_keep_their_places_among_those_scored_together(local):
+    samples, tasks = scene(40), ["head0", "head1"]
+    samples[3 * 16_000 : 5 * 16_000] = samples[14 * 16_000 : 34 * 16_000] = 0
+
+    together = [outcome.result for outcome in local.classify_many(wav(samples), tasks)]
+
+    silent = [x.start_s for x in together[1].segments if not x.predictions]
+    assert silent == [3, 4, *range(14, 34)]
+    assert together == [local.classify(wav(samples), task) for task in tasks]
+
+
+def test_shared_features_take_their_room_once(local, whisper, monkeypatch):
+    runs, real = [], Head.score_together
+
+    def counting(head, features, loudness):
+        runs.append(len(features))
+        return real(head, features, loudness)
+
+    tasks = ["head0", "head1", "head2"]
+    local.classify_many(CLIP, tasks)  # loading scores a window too
+    profile = replace(whisper.profile(), loud=True)
+    features = random_task(whisper, kind="linear", profile=profile).head().features
+    monkeypatch.setattr(classify, "VALUES_AT_ONCE", 10 * (16_000 + features))
+    monkeypatch.setattr(Head, "score_together", counting)
+
+    local.classify_many(CLIP, tasks)
+
+    assert runs == [10] * 6
 
 
 def test_a_recording_is_resampled_once_for_a_rate_and_cut_once_for_a_window(local, monkeypatch):

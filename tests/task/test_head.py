@@ -97,6 +97,7 @@ def test_scores_follow_from_the_tensors_as_documented(backbone, output):
 def test_windows_score_together_as_they_do_alone(backbone, output):
     labels = [str(number) for number in range(70)]
     head = random_task(backbone, labels=labels, output=output, max_distance=0.1).head()
+    head.tensors["weight"][:3] = head.tensors["examples"][:3]  # so each is near its own label's
     strange = np.random.default_rng(0).normal(size=(13, head.features))
     windows = [*strange[:6], *5 * head.tensors["examples"][:3], *strange[6:]]
 

@@ -43,7 +43,7 @@ class Features:
         *,
         int8: bool = False,
     ) -> Iterator[Floats]:
-        """Each window comes after its digest. If all are in the cache, no graph is loaded."""
+        """The features of each (digest, samples). If all are in the cache, no graph is loaded."""
         engine = self.engine
         graph = branch.graph.model_copy(update={"int8": int8})
         load = cache(lambda: engine.branch(branch.front_end, graph, learned))
