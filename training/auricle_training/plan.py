@@ -25,7 +25,7 @@ from auricle_training.data.clips import Clip, DataSet, in_test_set
 from auricle_training.options import Options
 from auricle_training.prepare.cutting import cut_clips, is_background, is_span
 from auricle_training.prepare.decode import Kept
-from auricle_training.prepare.examples import Examples, Indices
+from auricle_training.prepare.examples import Examples, Indices, Mask
 from auricle_training.prepare.front_end import choose_front_ends
 from auricle_training.prepare.split import Sides, split
 from auricle_training.prepare.survey import Surveyed, survey
@@ -65,6 +65,13 @@ class Plan:
         background = {label.name for label in self.labels if label.background}
         spans = (clip for clip in self.clips if is_span(clip))
         return bool(background) and not all(is_background(x, background) for x in spans)
+
+    @property
+    def whole_events(self) -> Mask:
+        """The learnt clips that are neither background nor a span of a recording."""
+        background = {label.name for label in self.labels if label.background}
+        others = [is_span(x) or is_background(x, background) for x in self.examples.clips]
+        return self.sides.train & ~np.array(others)
 
     @property
     def learned(self) -> list[Tensors]:

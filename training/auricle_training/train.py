@@ -31,6 +31,7 @@ from auricle_training.measure.report import write_report
 from auricle_training.options import Options
 from auricle_training.plan import Plan, make_plan
 from auricle_training.prepare.split import FOLDS
+from auricle_training.prepare.variations import add_overlaps
 from auricle_training.progress import Progress
 
 _MIN_HELD_OUT = 50  # windows. On fewer, no adapter could be shown to help
@@ -79,6 +80,8 @@ def _learn(run: Run, interim: Path | None) -> Fit:
     branches = choose_branches(run)
     learned = plan.learned[: len(branches)]
     say(f"Using {name_of(branches)}, on {run.features.engine.device.name}.")
+    if len(branches) > 1 and plan.exclusive and has_negatives(plan):
+        add_overlaps(plan.examples, plan.whole_events, plan.sides.fold, options.seed)
     # A profile or a number of epochs asks for an adapter.
     optional = options.method == "auto" and not (options.profile or options.epochs)
     fit_again = partial(fit_classifier, run, branches, learned, range(FOLDS))

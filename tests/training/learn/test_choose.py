@@ -3,6 +3,7 @@
 import zlib
 from dataclasses import replace
 from functools import partial
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -17,8 +18,8 @@ from auricle_training.learn.features import Features
 from auricle_training.learn.fit import Run, fit_classifier
 from auricle_training.learn.network.stages import Stages
 from auricle_training.progress import Progress
-from tests.makers import random_joined
-from tests.training.sounds import BEEPS, beep, hiss
+from tests.makers import noise, random_joined
+from tests.training.sounds import BEEPS, beep, hiss, write
 
 PITCHES = 250, 500, 750, 1000
 
@@ -73,10 +74,10 @@ def test_the_cheapest_branches_that_hear_the_labels_are_chosen(
     """A label is two bits, and each part of a backbone hears the bits that are named."""
 
     class Hearing:
-        def of(self, branch, learned, windows, int8):
+        def of_hashed(self, branch, learned, windows, int8):
             width = planned.backbones[branch.graph.backbone].features(branch.graph)
             parts = [vit] if branch.backbone.name == "tiny" else [early, late]
-            for samples in windows:
+            for _, samples in windows:
                 label = round(np.abs(np.fft.rfft(samples)).argmax() / PITCHES[0]) - 1
                 row = random_row(samples, width)
                 for part, bits in zip(row.reshape(len(parts), 2, -1), parts, strict=True):
@@ -106,6 +107,23 @@ def test_an_earlier_task_stops_pooling_neurons_when_the_windows_are_too_many(
     assert (first, second.profile.pooling) == (earlier.manifest.branches[0], pooling)
 
 
+@pytest.mark.parametrize(("joined", "negatives"), [(True, True), (True, False), (False, True)])
+def test_only_a_joined_task_with_negatives_learns_overlapping_clips(
+    run, folder, backbone, whisper, tmp_path, monkeypatch, joined, negatives
+):
+    monkeypatch.setattr(train, "add_overlaps", spy := Mock(wraps=train.add_overlaps))
+    options = {"negatives": (write(tmp_path / "hiss.wav", noise(4)),) if negatives else ()}
+    if joined:
+        earlier = random_joined(backbone, whisper, labels=list(BEEPS))
+        (path := tmp_path / "earlier").write_bytes(earlier.to_bytes())
+        options |= {"start_from": path, "backbone": [str(backbone.folder), str(whisper.folder)]}
+
+    file = run(folder(BEEPS, 5), method="linear", **options)
+
+    assert spy.called == (joined and negatives)
+    assert file.manifest.evidence.recall["low"] == file.manifest.evidence.recall["high"] == 1
+
+
 @pytest.mark.parametrize(
     ("ranges_hz", "kept"), [([(300, 900), (2000, 5000)], True), ([(900, 920), (1000, 1020)], False)]
 )
@@ -113,9 +131,9 @@ def test_copies_at_other_speeds_are_learnt_unless_a_label_means_a_pitch(
     plan, folder, tmp_path, ranges_hz, kept
 ):
     class Pitch:
-        def of(self, branch, learned, windows, int8):
+        def of_hashed(self, branch, learned, windows, int8):
             width = planned.backbones[branch.graph.backbone].features(branch.graph)
-            for samples in windows:
+            for _, samples in windows:
                 hz = np.abs(np.fft.rfft(samples)).argmax()
                 near = np.log(hz / np.geomspace(250, 6000, width)) / 0.02
                 yield np.exp(-(near**2)).astype(np.float32) + 0.1 * random_row(samples, width)
@@ -198,12 +216,12 @@ def test_an_adapter_that_helps_is_kept(run, folder, brief, hear, monkeypatch):
         return (
             real(self, branch, learned, windows)
             if learned
-            else (random_row(x, width) for x in windows)
+            else (random_row(x, width) for _, x in windows)
         )
 
     brief()
-    real = Features.of
-    monkeypatch.setattr(Features, "of", deaf_unless_adapted)
+    real = Features.of_hashed
+    monkeypatch.setattr(Features, "of_hashed", deaf_unless_adapted)
 
     file = run(folder(BEEPS, 20))
 

@@ -5,7 +5,7 @@ from auricle_training.learn.choose.negatives import has_negatives, mine_negative
 from auricle_training.learn.features import Features
 from auricle_training.learn.fit import HeldOut, Run, fit_classifier
 from auricle_training.prepare.split import FOLDS
-from auricle_training.prepare.variations import add_speeds, isolated
+from auricle_training.prepare.variations import add_overlaps, add_speeds, isolated
 from tests.makers import noise, scene, tone
 from tests.training.sounds import BEEPS, annotate, beep, write
 
@@ -63,6 +63,30 @@ def test_a_labelled_clips_copies_at_other_speeds_are_also_laid_over_negatives(
     labelled = ~np.array(examples.stretches)[examples.table.clip[added]]
     assert labelled.sum() == 4 * 24 and humming[labelled].sum() == 2 * 24
     assert not {x[:6000].argmax() for x in np.array(spectra)[labelled]} & {300, 3000}
+
+
+def test_an_overlap_is_a_fainter_clip_of_the_same_fold(plan, folder, tmp_path):
+    def own_pitch(seed):
+        return tone(500 + 20 * seed, 1)
+
+    sounds = {"a": own_pitch, "b": own_pitch, "background": own_pitch}
+    made = plan(folder(sounds, 15), negatives=(write(tmp_path / "hiss.wav", noise(4)),))
+    examples, before = made.examples, len(made.examples.windows)
+    served = examples.served(made.whole_events)
+    pitches = {examples.windows[x].clip: peak_hz(*examples.samples([x])) for x in served}
+
+    add_overlaps(examples, made.whole_events, made.sides.fold, 0)
+
+    added, fainter = np.arange(before, len(examples.windows)), []
+    assert not made.targets(added)[:, [x.background for x in made.labels]].any()
+    for clip, samples in zip(examples.table.clip[added], examples.samples(added), strict=True):
+        spectrum = np.abs(np.fft.rfft(samples, RATE))
+        levels = {x: 20 * np.log10(spectrum[hz] / spectrum.max()) for x, hz in pitches.items()}
+        assert levels.pop(clip) == 0
+        fainter += [(clip, other, db) for other, db in levels.items() if db > -30]
+    assert len(added) == 30 and len(fainter) > 15  # a clip may draw itself
+    for clip, other, db in fainter:
+        assert made.sides.fold[clip] == made.sides.fold[other] and -25.1 < db < -7.9
 
 
 def test_an_annotated_event_stays_in_one_piece_at_other_speeds(plan, tmp_path):

@@ -13,7 +13,7 @@ import soxr
 from auricle.audio.front_end import Floats
 from auricle.audio.windows import TAIL
 from auricle_training.prepare.cutting import filled, is_span
-from auricle_training.prepare.examples import Examples, Mask
+from auricle_training.prepare.examples import Examples, Indices, Mask
 
 _ALIKE = 0.15  # of the longest label's length
 _CROP_SHARE = (0.1, 0.9)  # of a window, drawn evenly in ratio
@@ -21,8 +21,9 @@ _FEW_PADDED = 0.02  # of the windows
 _MOST_CROPS = 200
 _MIXES = 2  # of each labelled window
 _UNDER_DB = (3, 25)  # how far a mixed negative lies under the labelled sound
+_OVERLAP_DB = (8, 25)  # and another labelled sound, which must be plainly the fainter
 _SPEED_CHANGE = (0.04, 0.16)  # in natural logs
-_MOST_SPED = 2500  # windows
+_MOST_SPED = _MOST_OVERLAPS = 2500  # windows
 _ISOLATED_SHARE, _RAMP = (0.2, 0.7), 0.05  # of a window
 _QUIET_DB = (15, 45)  # under an isolated part
 
@@ -77,6 +78,23 @@ def mix_in_negatives(examples: Examples, train: Mask, seed: int) -> None:
         random = np.random.default_rng([seed, *window.digest[:8]])
         mixes = 1 if examples.stretches[window.clip] else _MIXES
         _add_mixes(examples, window.clip, [samples] * mixes, negatives, random)
+
+
+def add_overlaps(examples: Examples, clips: Mask, folds: Indices, seed: int) -> None:
+    """Lay one of these clips faintly under each, so that a known sound far off does not win.
+
+    It is from the same fold, so that no head hears the clips that it is checked on.
+    """
+    originals = np.array(_originals(examples, clips), np.intp)
+    homes = folds[examples.table.clip[originals]]
+    donors = {fold: _Donors(examples, originals[homes == fold].tolist()) for fold in set(homes)}
+    numbers = examples.sample(originals, _MOST_OVERLAPS).tolist()
+    for number, samples in zip(numbers, examples.samples(numbers), strict=True):
+        window = examples.windows[number]
+        random = np.random.default_rng([seed, *window.digest[:8], 4])
+        (other,) = examples.samples([donors[folds[window.clip]].draw(random)])
+        under = filled(other, examples.size)
+        examples.add_variation(window.clip, _mixed(samples, under, random, _OVERLAP_DB))
 
 
 def add_speeds(examples: Examples, train: Mask, seed: int) -> None:
@@ -170,8 +188,10 @@ def _loud_start(samples: Floats, length: int, random: np.random.Generator) -> in
     return int(random.choice(np.flatnonzero(energy >= energy.max() / 2)))
 
 
-def _mixed(samples: Floats, under: Floats, random: np.random.Generator) -> Floats:
-    gain = samples.std() / under.std() * 10 ** (-random.uniform(*_UNDER_DB) / 20)
+def _mixed(
+    samples: Floats, under: Floats, random: np.random.Generator, db: tuple[int, int] = _UNDER_DB
+) -> Floats:
+    gain = samples.std() / under.std() * 10 ** (-random.uniform(*db) / 20)
     mix: Floats = (under - under.mean()) * np.float32(gain)
     start = random.integers(len(mix) - len(samples) + 1)
     mix[start : start + len(samples)] += samples - samples.mean()
