@@ -107,10 +107,13 @@ def test_an_earlier_task_stops_pooling_neurons_when_the_windows_are_too_many(
     assert (first, second.profile.pooling) == (earlier.manifest.branches[0], pooling)
 
 
-@pytest.mark.parametrize(("joined", "negatives"), [(True, True), (True, False), (False, True)])
+@pytest.mark.parametrize("lacking", [None, "a second branch", "negatives", "one label a clip"])
 def test_only_a_joined_task_with_negatives_learns_overlapping_clips(
-    run, folder, backbone, whisper, tmp_path, monkeypatch, joined, negatives
+    run, folder, backbone, whisper, tmp_path, monkeypatch, lacking
 ):
+    joined, negatives = lacking != "a second branch", lacking != "negatives"
+    both = {"low,high": lambda seed: beep(300)(seed) + beep(3000)(seed)}
+    sounds = BEEPS | (both if lacking == "one label a clip" else {})
     monkeypatch.setattr(train, "add_overlaps", spy := Mock(wraps=train.add_overlaps))
     options = {"negatives": (write(tmp_path / "hiss.wav", noise(4)),) if negatives else ()}
     if joined:
@@ -118,10 +121,10 @@ def test_only_a_joined_task_with_negatives_learns_overlapping_clips(
         (path := tmp_path / "earlier").write_bytes(earlier.to_bytes())
         options |= {"start_from": path, "backbone": [str(backbone.folder), str(whisper.folder)]}
 
-    file = run(folder(BEEPS, 5), method="linear", **options)
+    file = run(folder(sounds, 5), method="linear", **options)
 
-    assert spy.called == (joined and negatives)
-    assert file.manifest.evidence.recall["low"] == file.manifest.evidence.recall["high"] == 1
+    assert spy.called == (lacking is None)
+    assert (file.manifest.output == "sigmoid") == (lacking == "one label a clip")
 
 
 @pytest.mark.parametrize(

@@ -1,11 +1,12 @@
 import numpy as np
 import pytest
 
+from auricle.audio.windows import Window
 from auricle_training.learn.choose.negatives import has_negatives, mine_negatives
 from auricle_training.learn.features import Features
 from auricle_training.learn.fit import HeldOut, Run, fit_classifier
 from auricle_training.prepare.split import FOLDS
-from auricle_training.prepare.variations import add_overlaps, add_speeds, isolated
+from auricle_training.prepare.variations import _overlapped, add_overlaps, add_speeds, isolated
 from tests.makers import noise, scene, tone
 from tests.training.sounds import BEEPS, annotate, beep, write
 
@@ -87,6 +88,13 @@ def test_an_overlap_is_a_fainter_clip_of_the_same_fold(plan, folder, tmp_path):
     assert len(added) == 30 and len(fainter) > 15  # a clip may draw itself
     for clip, other, db in fainter:
         assert made.sides.fold[clip] == made.sides.fold[other] and -25.1 < db < -7.9
+
+
+def test_a_click_under_a_steady_sound_stays_under_it_at_its_loudest():
+    steady, click = tone(500, 5), np.pad(tone(3000, 0.25), (0, 76_000))
+    for seed in range(20):
+        under = _overlapped(steady, click, np.random.default_rng(seed)) - steady
+        assert 0 < Window.of(under).loudness < 10**-0.79 * Window.of(steady).loudness
 
 
 def test_an_annotated_event_stays_in_one_piece_at_other_speeds(plan, tmp_path):

@@ -1,6 +1,7 @@
 """More windows to learn from, made so that a task cannot rest on what does not last.
 
-Each follows from its own window's audio, so adding a clip leaves the others' as they were.
+Each follows from its own window's audio, so adding a clip leaves the others' as they were. Only
+overlaps also follow from the folds.
 """
 
 from bisect import bisect_left
@@ -11,7 +12,7 @@ import numpy as np
 import soxr
 
 from auricle.audio.front_end import Floats
-from auricle.audio.windows import TAIL
+from auricle.audio.windows import TAIL, Window
 from auricle_training.prepare.cutting import filled, is_span
 from auricle_training.prepare.examples import Examples, Indices, Mask
 
@@ -94,7 +95,7 @@ def add_overlaps(examples: Examples, clips: Mask, folds: Indices, seed: int) -> 
         random = np.random.default_rng([seed, *window.digest[:8], 4])
         (other,) = examples.samples([donors[folds[window.clip]].draw(random)])
         under = filled(other, examples.size)
-        examples.add_variation(window.clip, _mixed(samples, under, random, _OVERLAP_DB))
+        examples.add_variation(window.clip, _overlapped(samples, under, random))
 
 
 def add_speeds(examples: Examples, train: Mask, seed: int) -> None:
@@ -188,8 +189,16 @@ def _loud_start(samples: Floats, length: int, random: np.random.Generator) -> in
     return int(random.choice(np.flatnonzero(energy >= energy.max() / 2)))
 
 
+def _overlapped(samples: Floats, under: Floats, random: np.random.Generator) -> Floats:
+    """Fainter at its loudest as well as on average, or a click would stand over a steady sound."""
+    own, other = (x.loudness / x.power for x in map(Window.of, (samples, under)))
+    peakier_db = max(10 * np.log10(other / own), 0)
+    least, most = _OVERLAP_DB
+    return _mixed(samples, under, random, (least + peakier_db, most + peakier_db))
+
+
 def _mixed(
-    samples: Floats, under: Floats, random: np.random.Generator, db: tuple[int, int] = _UNDER_DB
+    samples: Floats, under: Floats, random: np.random.Generator, db: tuple[float, float] = _UNDER_DB
 ) -> Floats:
     gain = samples.std() / under.std() * 10 ** (-random.uniform(*db) / 20)
     mix: Floats = (under - under.mean()) * np.float32(gain)
