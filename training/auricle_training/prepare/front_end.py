@@ -17,7 +17,7 @@ from auricle_training.prepare.probe import leave_one_out
 from auricle_training.prepare.survey import Surveyed
 
 FAST_WINDOWS_S = (0.1, 0.25, 0.5, 0.75, 1, 1.5, 2, 3, 4, 5, 7.5, 10)
-_LONG_WINDOW_S = 5
+_LONG_WINDOW_S = 5  # a longer clip gives several, which teach more and time events more closely
 _ANOMALY_WINDOW_S = 3  # at most. A fault twice this long fills a window, wherever it starts
 _BAND_CLIPS = 300
 
@@ -31,8 +31,12 @@ def choose_front_ends(
     window_s = options.window_s
     if fixed or not window_s:
         events = [clip for clip in clips if not clip.background] or clips
+        most_s = math.inf if fixed else _LONG_WINDOW_S
         # An event in a recording needs room to lie anywhere in a window.
-        needed = [x.duration_s / (EVENT_SHARE if is_span(x.clip) else 1) for x in events]
+        needed = [
+            x.duration_s / EVENT_SHARE if is_span(x.clip) else min(x.duration_s, most_s)
+            for x in events
+        ]
         typical_s = window_s or np.percentile(needed, 90)
         enough = (s for s in fixed or FAST_WINDOWS_S if typical_s <= s * (1 + TAIL))
         window_s = next(enough, _LONG_WINDOW_S)
