@@ -78,10 +78,15 @@ class _InTorch(Features):
     def __init__(self, encoder: Encoder) -> None:
         self._encoder = encoder
 
-    def of(
-        self, branch: Branch, learned: Tensors, windows: Iterable[Floats], *, int8: bool = False
+    def of_hashed(
+        self,
+        branch: Branch,
+        learned: Tensors,
+        windows: Iterable[tuple[bytes, Floats]],
+        *,
+        int8: bool = False,
     ) -> Iterator[Floats]:
-        spectrograms = map(branch.front_end.spectrogram, windows)
+        spectrograms = (branch.front_end.spectrogram(samples) for _, samples in windows)
         for batch in batched(spectrograms, self._encoder.rows):
             yield from self._encoder.features(np.stack(batch))
 
