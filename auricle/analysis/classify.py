@@ -11,7 +11,7 @@ from auricle.audio.convert import Block, Resampler
 from auricle.audio.decode import Recording
 from auricle.audio.front_end import Floats
 from auricle.audio.windows import Cutter, Window
-from auricle.engine.engine import VALUES_AT_ONCE, WINDOWS_PER_TURN, Engine, LoadedTask
+from auricle.engine.engine import VALUES_AT_ONCE, WINDOWS_PER_TURN, Engine, LoadedTask, joined_key
 from auricle.engine.ticket import Ticket
 from auricle.task.head import Scored
 
@@ -61,7 +61,7 @@ class _Group:
         self._engine, self._tallies, self._ticket = engine, tallies, ticket
         self._tasks = [tally.task for tally in tallies]
         self.front_end = self._tasks[0].manifest.front_end
-        features = {task.source: task.head.features for task in self._tasks}
+        features = {joined_key(task.branches): task.head.features for task in self._tasks}
         values = self.front_end.window + sum(features.values())
         batch = engine.device.max_batch
         self._at_once = min(room // values, batch * math.ceil(WINDOWS_PER_TURN / batch))

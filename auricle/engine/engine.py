@@ -56,6 +56,11 @@ class LoadedBranch:
         return self.front_end.model_dump_json() + self.graph.model_dump_json()
 
 
+def joined_key(branches: Sequence[LoadedBranch]) -> tuple[int | str, ...]:
+    """Tasks with the same one share their features."""
+    return tuple(branch.key for branch in branches)
+
+
 @dataclass(frozen=True)
 class LoadedTask:
     branches: tuple[LoadedBranch, ...]
@@ -72,11 +77,6 @@ class LoadedTask:
     @property
     def graphs(self) -> tuple[Graph, ...]:
         return tuple(branch.graph for branch in self.branches)
-
-    @property
-    def source(self) -> tuple[int | str, ...]:
-        """Tasks with the same source share their features."""
-        return tuple(branch.key for branch in self.branches)
 
     @property
     def int8(self) -> bool:
@@ -233,7 +233,7 @@ class Engine:
         ticket = ticket or Ticket()
         windows = self.scheduler.decoding(windows, ticket)
         distinct = {branch.key: branch for branches in tasks for branch in branches}
-        joins = [tuple(branch.key for branch in branches) for branches in tasks]
+        joins = list(map(joined_key, tasks))
         size = self.batch_size(tasks[0][0].front_end)
         # One batch at a time, so that a long recording takes turns with other requests.
         while batch := list(islice(windows, size)):

@@ -60,16 +60,20 @@ class Plan:
         return OUTPUTS[self.output].exclusive
 
     @property
+    def background(self) -> set[str]:
+        return {label.name for label in self.labels if label.background}
+
+    @property
     def timed_events(self) -> bool:
         """Whether the data says when events happen in recordings, and what lies between them."""
-        background = {label.name for label in self.labels if label.background}
+        background = self.background
         spans = (clip for clip in self.clips if is_span(clip))
         return bool(background) and not all(is_background(x, background) for x in spans)
 
     @property
     def whole_events(self) -> Mask:
         """The learnt clips that are neither background nor a span of a recording."""
-        background = {label.name for label in self.labels if label.background}
+        background = self.background
         others = [is_span(x) or is_background(x, background) for x in self.examples.clips]
         return self.sides.train & ~np.array(others)
 
